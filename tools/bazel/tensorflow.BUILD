@@ -1,0 +1,55 @@
+package(default_visibility = ["//visibility:public"])
+
+# Graphs, tensors and the runtime, with the Abseil, protobuf, Eigen and JsonCpp that they were built with.
+cc_library(
+    name = "framework",
+    srcs = ["libtensorflow_framework.so.2"],
+    # A small part of the wheel's 18,000 headers: listing them all slows every build.
+    hdrs = glob([
+        "include/Eigen/**",
+        "include/absl/**",
+        "include/google/**",
+        "include/include/json/*",
+        "include/ml_dtypes/**",
+        "include/tensorflow/cc/saved_model/*",
+        "include/tensorflow/core/common_runtime/*",
+        "include/tensorflow/core/config/*",
+        "include/tensorflow/core/framework/**",
+        "include/tensorflow/core/graph/**",
+        "include/tensorflow/core/lib/**",
+        "include/tensorflow/core/platform/**",
+        "include/tensorflow/core/profiler/lib/*",
+        "include/tensorflow/core/protobuf/**",
+        "include/tensorflow/core/public/*",
+        "include/tensorflow/core/util/**",
+        "include/tsl/**",
+        "include/unsupported/**",
+        "include/xla/tsl/**",
+    ]),
+    # These change the layout of TensorFlow's types, so they must be what the wheel was built with.
+    defines = [
+        "NDEBUG",
+        "EIGEN_MAX_ALIGN_BYTES=64",
+        "_GLIBCXX_USE_CXX11_ABI=1",
+    ],
+    includes = [
+        "include",
+        "include/include",
+    ],
+    # Lets a program run after it is copied out of bazel-bin.
+    linkopts = select({
+        "@graph_transforms//tools/bazel:relocatable": [],
+        "//conditions:default": ["'-Wl,-rpath,%{folder}'"],
+    }) + [
+        "-ldl",
+        "-pthread",
+    ],
+)
+
+# Every op and kernel, registered as the program starts. That is slow, so the commands load it on demand instead.
+cc_library(
+    name = "kernels",
+    srcs = ["libtensorflow_cc.so.2"],
+    linkopts = ["-Wl,--no-as-needed"],
+    deps = [":framework"],
+)
