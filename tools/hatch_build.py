@@ -9,8 +9,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.builders.wheel import WheelBuilderConfig
 
-sys.path.insert(0, str(Path(__file__).parent))  # Hatchling loads this file by its path.
-import bazel_build
+sys.path.insert(0, str(Path(__file__).parents[1]))  # Hatchling loads this file by its path.
+from tools import bazel_build
 
 # tools/setup sets this: in a checkout, tools/build compiles incrementally against the TensorFlow in .venv.
 SKIP_COMPILE = bool(os.environ.get("GRAPH_TRANSFORMS_SKIP_COMPILE"))
