@@ -59,7 +59,7 @@ def network(image: tf.Tensor, training: bool) -> tf.Tensor:
         return tf.debugging.check_numerics(x, "the logits are not finite")
 
 
-def train(session: v1.Session, images: NDArray[np.float32], labels: NDArray[np.int64]) -> None:
+def train(session: tf.compat.v1.Session, images: NDArray[np.float32], labels: NDArray[np.int64]) -> None:
     """Trains a second copy of the network, which shares its variables with the one that is frozen."""
     image, label = v1.placeholder(tf.float32, [None, 8, 8, 1]), v1.placeholder(tf.int64, [None])
     with v1.variable_scope(v1.get_variable_scope(), reuse=True):
