@@ -181,3 +181,24 @@ class Net:
         concrete.add_to_graph(v1.get_default_graph())
         types = [output.dtype for output in concrete.outputs]
         return getattr(tf.raw_ops, op)(args=[*args, *concrete.captured_inputs], Tout=types, f=concrete, name=name)
+
+
+# Every kind of layer that has weights, each with four output channels.
+LAYERS = {
+    "conv": lambda net: net.conv(net.image()),
+    "depthwise": lambda net: net.depthwise(net.image()),
+    "dense": lambda net: net.dense(net.input(2, 5)),
+    "dense_transposed": lambda net: tf.matmul(net.input(2, 4), net.weights(4, 4), transpose_b=True),
+    "conv_3d": lambda net: tf.nn.conv3d(net.input(1, 3, 3, 3, 4), net.weights(2, 2, 2, 4, 4), [1] * 5, "SAME"),
+    "conv_transposed": lambda net: tf.nn.conv2d_transpose(
+        net.input(1, 3, 3, 4), net.weights(3, 3, 4, 4), [1, 6, 6, 4], 2
+    ),
+    "atrous": lambda net: tf.nn.atrous_conv2d(net.input(1, 7, 7, 3), net.weights(3, 3, 3, 4), 2, "SAME"),
+}
+
+# Settings of Conv2D that neither the fused nor the eight-bit convolutions have.
+UNUSUAL_CONVS = [
+    {"dilations": [1, 2, 2, 1]},
+    {"data_format": "NCHW"},
+    {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 2, 2, 1, 0, 0]},
+]
