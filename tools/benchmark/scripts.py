@@ -1,0 +1,60 @@
+"""The scripts that people run today, timed as whole processes: scripts.py NAME ARGUMENT...
+
+This file imports nothing of the benchmark, and TensorFlow only where it is used, so that it costs what they cost.
+"""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+
+def command(name: str, *arguments: str | Path) -> list[str | Path]:
+    return [sys.executable, "-I", __file__, name, *arguments]
+
+
+def original(graph: bytes, output: str, transforms: str) -> bytes:
+    from tensorflow.python.util._pywrap_transform_graph import TransformGraphWithStringInputs
+
+    return bytes(TransformGraphWithStringInputs(graph, b"x", output.encode(), transforms.encode()))
+
+
+def frozen(source: str, target: str, transforms: str) -> None:
+    """The least that runs the original on a file: the bytes are not even parsed in Python."""
+    Path(target).write_bytes(original(Path(source).read_bytes(), "y", transforms))
+
+
+def saved_model(source: str, target: str, transforms: str) -> None:
+    import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    model = tf.saved_model.load(source)
+    function = convert_variables_to_constants_v2(model.signatures["serving_default"])
+    graph = function.graph.as_graph_def()
+    next(node for node in graph.node if node.name == function.outputs[0].op.name).name = "y"
+    Path(target).write_bytes(original(graph.SerializeToString(), "y", transforms))
+
+
+def checkpoint(source: str, target: str) -> None:
+    import tensorflow as tf
+
+    v1, prefix = tf.compat.v1, tf.train.latest_checkpoint(source)
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        v1.train.import_meta_graph(f"{prefix}.meta", clear_devices=True).restore(session, prefix)
+        result = v1.graph_util.convert_variables_to_constants(session, graph.as_graph_def(), ["y"])
+    Path(target).write_bytes(result.SerializeToString())
+
+
+def pool(target: str, transforms: str, *sources: str) -> None:
+    """One worker per core, each importing TensorFlow once; the largest models go first, to keep all of them busy."""
+    Path(target).mkdir()
+    ordered = sorted(sources, key=os.path.getsize, reverse=True)
+    jobs = [(source, str(Path(target, Path(source).name)), transforms) for source in ordered]
+    with multiprocessing.Pool(len(os.sched_getaffinity(0))) as workers:
+        workers.starmap(frozen, jobs, chunksize=1)
+
+
+if __name__ == "__main__":
+    scripts: list[Callable[..., None]] = [frozen, saved_model, checkpoint, pool]
+    {script.__name__: script for script in scripts}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,38 @@
+"""TransformGraph on GraphDef objects, beside the original inside the same serialise and parse."""
+
+import tensorflow as tf
+
+import graph_transforms
+from tools.benchmark import checks, inference, pipelines, tables, workloads
+from tools.benchmark.bench import Bench
+from tools.benchmark.checks import Verdict
+from tools.benchmark.isolation import in_child
+from tools.benchmark.workloads import Workload
+
+
+def same_as_binding(bench: Bench, workload: Workload) -> Verdict:
+    binding, transform = bench.scratch / "binding", pipelines.ours(workload.path.read_bytes(), pipelines.DEPLOYMENT)
+    in_child(lambda: binding.write_bytes(transform()))
+    same = checks.same_nodes(bench.our_output, binding)
+    return Verdict(same, "yes" if same else "differs from the binding's result")
+
+
+def row(bench: Bench, workload: Workload) -> dict[str, str]:
+    graph = inference.read_graph(workload.path)
+    race = bench.race_calls(
+        workload.name,
+        lambda: graph_transforms.TransformGraph(graph, ["x"], ["y"], [pipelines.DEPLOYMENT]),
+        lambda: tf.compat.v1.GraphDef.FromString(pipelines.original(graph.SerializeToString(), pipelines.DEPLOYMENT)()),
+    )
+    return {
+        "Model": workload.name,
+        "Ours": tables.elapsed(race.ours),
+        "Original": tables.elapsed(race.peer),
+        "Speed-up": race.speedup,
+        "Same nodes as our binding gives": bench.check(race, lambda: same_as_binding(bench, workload)),
+    }
+
+
+def run(bench: Bench) -> None:
+    rows = [row(bench, workload) for workload in bench.selected(workloads.STANDARD)]
+    tables.show("The deployment recipe, TransformGraph on GraphDef objects", rows)
