@@ -1,6 +1,6 @@
 package(default_visibility = ["//visibility:public"])
 
-# Graphs, tensors and the runtime, with the Abseil, protobuf, Eigen and JsonCpp that they were built with.
+# Graphs, tensors and the runtime, with the Abseil, protobuf, Eigen, JsonCpp and zlib that they were built with.
 cc_library(
     name = "framework",
     srcs = ["libtensorflow_framework.so.2"],
@@ -8,6 +8,7 @@ cc_library(
     hdrs = glob([
         "include/Eigen/**",
         "include/absl/**",
+        "include/external/zlib/*",
         "include/google/**",
         "include/include/json/*",
         "include/ml_dtypes/**",
@@ -34,6 +35,7 @@ cc_library(
     ],
     includes = [
         "include",
+        "include/external/zlib",
         "include/include",
     ],
     # Lets a program run after it is copied out of bazel-bin.

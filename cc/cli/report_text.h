@@ -1,0 +1,19 @@
+// A report, for a person at a terminal.
+#pragma once
+
+#include <string>
+
+#include "cc/pipeline/report.h"
+
+namespace graph_transforms {
+
+// Sizes and op counts before and after, the time of each transform, and the result of verification.
+std::string ReportTable(const Report& report);
+std::string MaskedTable(const Report& report);
+std::string DeclinedLines(const Report& report);
+std::string NoteLines(const Report& report);
+std::string WarningLines(const Report& report);
+
+std::string HumanBytes(int64_t bytes);
+
+}  // namespace graph_transforms

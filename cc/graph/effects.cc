@@ -1,0 +1,73 @@
+#include "cc/graph/effects.h"
+
+#include <algorithm>
+
+#include "cc/graph/ports.h"
+#include "tensorflow/core/framework/op_def.pb.h"
+
+namespace graph_transforms {
+namespace {
+
+bool OnlyCallsFunctions(const Node& node) {
+  return node.IsAnyOf({"StatefulPartitionedCall", "If", "While", "Case"});
+}
+
+bool OnlyReadsState(const Node& node) {
+  return IsVariable(node) ||
+         node.IsAnyOf({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
+                       "HashTable", "HashTableV2", "LookupTableFind", "LookupTableFindV2", "LookupTableSize",
+                       "LookupTableSizeV2", "RandomUniform", "RandomUniformInt", "RandomStandardNormal",
+                       "TruncatedNormal", "RestoreV2"});
+}
+
+Effect OfOp(const Node& node) {
+  const OpDef* def = node.op_info().def();
+  if (!def) return Effect::kWrite;
+  if (IsDebugOp(node)) return Effect::kDebug;
+  if (OnlyReadsState(node)) return Effect::kRead;
+  if (OnlyCallsFunctions(node) || node.IsAnyOf({"_Arg", "_Retval"})) return Effect::kNone;
+  // These reach outside the graph, though their definitions do not say so.
+  if (node.IsAnyOf({"ReadFile", "MatchingFiles", "ImmutableConst", "PyFuncStateless", "Abort"})) return Effect::kWrite;
+  return def->is_stateful() || TakesReference(node) ? Effect::kWrite : Effect::kNone;
+}
+
+}  // namespace
+
+bool IsDebugOp(const Node& node) {
+  return node.IsAnyOf({"Assert", "CheckNumerics", "CheckNumericsV2", "Print", "PrintV2", "DebugIdentity",
+                       "DebugIdentityV2", "DebugIdentityV3", "DebugNanCount", "DebugNumericSummary"});
+}
+
+Effect Effects::Of(const Node& node) {
+  const auto [entry, added] = of_op_.try_emplace(&node.op_info());
+  if (added) entry->second = OfOp(node);
+  Effect effect = entry->second;
+  library_.ForEachReferenced(node, [&](const Function& function) { effect = std::max(effect, OfFunction(function)); });
+  return effect;
+}
+
+Effect Effects::OfFunction(const Function& function) {
+  // The first guess stands for a function that is met again while it is being examined.
+  const auto [entry, added] = of_function_.emplace(&function, Effect::kWrite);
+  if (!added || call_depth_ >= kDeepestCall) return entry->second;
+  ++call_depth_;
+  Effect effect = Effect::kNone;
+  for (const Node& node : *function.body().graph) effect = std::max(effect, Of(node));
+  --call_depth_;
+  return of_function_[&function] = effect;
+}
+
+Effect Effects::UpTo(Node& root) {
+  walk_.Visit(root, [&](Node& node) {
+    Effect effect = Of(node);
+    for (const Edge& edge : node.inputs()) {
+      // The walk has not seen the body of the loop yet.
+      effect = std::max(effect, IsBackEdge(*edge, node) ? Effect::kWrite : up_to_[*edge]);
+    }
+    for (const Edge& edge : node.controls()) effect = std::max(effect, up_to_[*edge]);
+    up_to_[node] = effect;
+  });
+  return up_to_[root];
+}
+
+}  // namespace graph_transforms

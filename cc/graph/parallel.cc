@@ -1,0 +1,28 @@
+#include "cc/graph/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <vector>
+
+#include "tsl/platform/cpu_info.h"
+
+namespace graph_transforms {
+
+void ParallelFor(size_t count, size_t bytes, absl::FunctionRef<void(size_t)> task) {
+  constexpr size_t kBytesPerThread = 1 << 20;
+  constexpr size_t kMostThreads = 16;  // Memory bandwidth runs out before cores do.
+  const size_t cores = tsl::port::NumSchedulableCPUs();
+  const size_t threads = std::min({count, bytes / kBytesPerThread, cores, kMostThreads});
+
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < count; i = next++) task(i);
+  };
+  std::vector<std::future<void>> helpers;
+  for (size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace graph_transforms

@@ -1,0 +1,45 @@
+// What an op's definition says about a node's ports.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cc/graph/node.h"
+
+namespace graph_transforms {
+
+// Each of these gives nothing when the op is unknown or the port does not exist.
+std::optional<int> OutputCount(const Node& node);
+std::optional<DataType> InputType(const Node& node, int slot);
+// Without the reference flag. For an unknown op, the type is that which a reader expects.
+std::optional<DataType> OutputType(Output output);
+
+bool IsReference(Output output);
+bool TakesReferenceAt(const Node& node, int slot);
+bool TakesReference(const Node& node);
+
+// Function bodies call a port "output_name:index".
+std::optional<int> PortNamed(const Node& node, std::string_view output_name, int index);
+std::optional<std::string> NameOfPort(Output output);
+
+inline bool IsPlaceholder(const Node& node) { return node.IsAnyOf({"Placeholder", "PlaceholderV2"}); }
+inline bool IsAnyPlaceholder(const Node& node) { return IsPlaceholder(node) || node.Is("PlaceholderWithDefault"); }
+inline bool IsVariable(const Node& node) { return node.IsAnyOf({"Variable", "VariableV2", "VarHandleOp"}); }
+inline bool IsInputPipeline(const Node& node) {
+  return node.op().substr(0, 15) == "IteratorGetNext" || node.op().substr(0, 12) == "QueueDequeue";
+}
+inline bool IsSwitch(const Node& node) { return node.IsAnyOf({"Switch", "RefSwitch"}); }
+inline bool IsMerge(const Node& node) { return node.IsAnyOf({"Merge", "RefMerge"}); }
+inline bool IsEnter(const Node& node) { return node.IsAnyOf({"Enter", "RefEnter"}); }
+inline bool IsExit(const Node& node) { return node.IsAnyOf({"Exit", "RefExit"}); }
+inline bool IsNextIteration(const Node& node) { return node.IsAnyOf({"NextIteration", "RefNextIteration"}); }
+inline bool IsControlFlow(const Node& node) {
+  return IsSwitch(node) || IsMerge(node) || IsEnter(node) || IsExit(node) || IsNextIteration(node) ||
+         node.IsAnyOf({"LoopCond", "ControlTrigger", "_SwitchN"});
+}
+inline bool IsFusedBatchNorm(const Node& node) {
+  return node.IsAnyOf({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"});
+}
+
+}  // namespace graph_transforms

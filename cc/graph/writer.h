@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "cc/graph/graph.h"
+#include "cc/graph/rope.h"
+
+namespace tensorflow {
+class NodeDef;
+}
+
+namespace graph_transforms {
+
+// The graph as a binary GraphDef. Equal graphs give equal bytes.
+Rope WriteGraph(const Graph& graph);
+
+// `original` with another body and name. Argument and result types follow the body's _Arg and _Retval nodes.
+std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body, std::string_view name);
+
+tensorflow::NodeDef ToNodeDef(const Node& node);
+
+// The node with its op's default attributes filled in, and without control inputs: what kernels are built from.
+tensorflow::NodeDef ToKernelNodeDef(const Node& node);
+
+}  // namespace graph_transforms

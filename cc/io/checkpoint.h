@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cc/graph/tensor.h"
+#include "cc/io/files.h"
+
+namespace tensorflow {
+class BundleReader;
+}
+
+namespace graph_transforms {
+
+// The prefix of the checkpoint that `path` stands for: the prefix itself, one of its files, or a training folder.
+std::optional<Path> FindCheckpoint(const Path& path);
+
+// The index and data files under a prefix.
+std::vector<Path> CheckpointFiles(const Path& prefix);
+
+class Checkpoint {
+ public:
+  explicit Checkpoint(Path prefix);
+  ~Checkpoint();
+
+  // `slice` is empty, or a shape and slice as RestoreV2 takes them. Checksums are checked, and weights are not copied.
+  Tensor Read(const std::string& key, const std::string& slice);
+
+ private:
+  const Blob& Shard(int index);
+  Tensor ReadWhole(const std::string& key);
+  Tensor ReadSlice(const std::string& key, const std::string& slice);
+
+  Path prefix_;
+  std::unique_ptr<tensorflow::BundleReader> reader_;
+  int shard_count_;
+  std::map<int, Blob> shards_;
+};
+
+void WriteCheckpoint(const Path& prefix, const std::vector<std::pair<std::string, Tensor>>& tensors);
+
+}  // namespace graph_transforms

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "cc/graph/graph.h"
+#include "cc/io/files.h"
+#include "tensorflow/core/protobuf/meta_graph.pb.h"
+
+namespace graph_transforms {
+
+inline constexpr char kDefaultSignature[] = "serving_default";
+inline constexpr char kServeTag[] = "serve";
+inline constexpr char kMainOpCollection[] = "saved_model_main_op";
+
+// A file that goes with a SavedModel. Its path is fed to `tensor` when the initialisers run.
+struct Asset {
+  std::string tensor;
+  std::string name;  // Within the assets folder.
+};
+
+// How the model's own graph loads its variables.
+struct Restore {
+  Path checkpoint;
+  std::string path_tensor;
+  std::string op;  // Empty if the graph was saved without a saver.
+};
+
+struct Model {
+  enum Kind { kGraphDef, kCheckpoint, kSavedModel };
+
+  Kind kind = kGraphDef;
+  bool was_text = false;
+  std::unique_ptr<Graph> graph;
+  // The size of all its files together.
+  size_t bytes = 0;
+
+  std::optional<Restore> restore;
+  std::vector<std::string> init_ops;
+
+  // For a SavedModel.
+  Path folder;
+  std::vector<std::string> tags;
+  std::map<std::string, tensorflow::SignatureDef> signatures;
+  std::vector<Asset> assets;
+
+  // Refuses an asset that is missing, or whose name or link leads out of the model.
+  Path PathOf(const Asset& asset) const;
+};
+
+// Calls visit(label, name, info) on each tensor of a signature's inputs or outputs, in the order of their keys.
+// The label is the key, with a suffix for each part of a sparse or composite tensor, whose `info` is then null.
+void ForEachTensor(google::protobuf::Map<std::string, tensorflow::TensorInfo>& tensors,
+                   absl::FunctionRef<void(const std::string& label, std::string& name, tensorflow::TensorInfo* info)> visit);
+
+}  // namespace graph_transforms

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "cc/graph/tensor.h"
+#include "cc/io/files.h"
+
+namespace graph_transforms {
+
+// The arrays in a file from numpy.savez or numpy.savez_compressed.
+std::map<std::string, Tensor> ReadNpz(const Path& path);
+
+}  // namespace graph_transforms

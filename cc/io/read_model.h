@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cc/io/model.h"
+
+namespace graph_transforms {
+
+using DanglingEdges = std::vector<std::pair<std::string, std::string>>;
+
+// Reads a GraphDef file, a SavedModel or a checkpoint, as it was saved. `tags` choose among a SavedModel's graphs.
+// For `dangling`, see ReadGraph.
+Model ReadModel(const Path& path, const std::vector<std::string>& tags = {}, DanglingEdges* dangling = nullptr);
+
+// Reads a binary or text GraphDef from memory.
+Model ReadModelFromBytes(const Blob& bytes);
+
+// Every file that ReadModel, and what follows it, may read.
+std::vector<Path> ModelFiles(const Path& path);
+
+}  // namespace graph_transforms

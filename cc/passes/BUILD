@@ -1,0 +1,13 @@
+# Rewrites that more than one transform, or the loading of a model, is made of.
+
+cc_library(
+    name = "passes",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//cc:__subpackages__"],
+    deps = [
+        "//cc/graph",
+        "//cc/graph:weights",
+        "//cc/runtime",
+    ],
+)

@@ -1,0 +1,160 @@
+#include "cc/passes/constant_folding.h"
+
+#include <algorithm>
+
+#include "cc/graph/order.h"
+#include "cc/passes/branches.h"
+#include "cc/passes/prune.h"
+#include "cc/runtime/evaluator.h"
+#include "cc/runtime/shapes.h"
+
+namespace graph_transforms {
+namespace {
+
+// A sweep is repeated after branches collapse, so this bounds how deeply constant conditionals may nest.
+constexpr int kMostSweeps = 100;
+// A shared constant up to this size is copied rather than referred to.
+constexpr size_t kTrivialBytes = 64;
+
+bool IsConstant(const Edge& edge) { return edge->Is("Const") && !edge->fed() && edge.port == 0; }
+
+class Sweep {
+ public:
+  Sweep(Rewriter& rw, FoldingRules& rules, Evaluator& evaluator, int& folded)
+      : rw_(rw), rules_(rules), evaluator_(evaluator), folded_(folded), shapes_(rw.graph(), rules.trust_stored_shapes) {}
+
+  void Visit(Node& node) {
+    if (node.removed() || node.fed()) return;
+    if (node.Is("Const") || (node.Is("NoOp") && node.controls().empty())) return rw_.ReleaseWaiters(node);
+    const auto inputs = node.inputs();
+    if (inputs.empty() || (node.listed() && !node.HasDataReaders())) return;
+
+    const bool excluded = rules_.excluded(node);
+    if (node.Is("PlaceholderWithDefault") && !excluded && !node.listed()) {
+      const DataType dtype = node.attr("dtype").type();
+      return Visit(rw_.Become(node, "Identity", {node.input(0)}).SetType("T", dtype));
+    }
+    const auto is_partial = [&](const Edge& edge) { return partial_[*edge]; };
+    if (Shapes::Measures(node) || (!excluded && std::any_of(inputs.begin(), inputs.end(), is_partial))) {
+      return FoldWhatShapesTell(node);
+    }
+    if (excluded || !std::all_of(inputs.begin(), inputs.end(), IsConstant) || IsControlFlow(node)) return;
+    if (node.Is("Identity") && inputs.size() == 1) return FoldIdentity(node);
+    if (rw_.effects().Of(node) == Effect::kNone && !IsAnyPlaceholder(node)) Evaluate(node);
+  }
+
+ private:
+  Node& AddResult(Node& node, int port) {
+    const int number = folded_++;
+    return rw_.graph().Add(absl::StrCat(node.name(), "/_", number, "__cf__", port), "Const", &node);
+  }
+
+  void InheritFromOperands(Node& result, Node& node) {
+    rw_.InheritControls(result, node);
+    for (const Edge& operand : node.inputs()) rw_.InheritControls(result, *operand);
+  }
+
+  // Moves the readers of each port that has a result, and removes whatever that leaves unused.
+  void Replace(Node& node, absl::Span<Node* const> results) {
+    node.MoveReaders([&](int port) {
+      return static_cast<size_t>(port) < results.size() && results[port] ? Output(*results[port]) : Output(node, port);
+    });
+    if (node.listed() || node.HasDataReaders()) return;
+    const absl::InlinedVector<Output, 4> operands(node.inputs().begin(), node.inputs().end());
+    rw_.Dissolve(node);
+    for (const Output& operand : operands) {
+      if (operand->Is("Const")) rw_.RemoveIfUnused(*operand);
+    }
+  }
+
+  // Needs no kernel, and keeps the value in the encoding that it has.
+  void FoldIdentity(Node& node) {
+    Node& source = *node.input(0);
+    if (source.stored_bytes() > kTrivialBytes && (node.listed() || !IsPrivateTo(source, node))) {
+      rw_.Bypass(node);
+      return;
+    }
+    Node& result = AddResult(node, 0).CopyAttr(source, "dtype").CopyAttr(source, kValueAttr);
+    InheritFromOperands(result, node);
+    Replace(node, {&result});
+  }
+
+  void FoldWhatShapesTell(Node& node) {
+    const int ports = OutputCount(node).value_or(0);
+    std::vector<Node*> results(ports);
+    for (int port : node.ReadPorts()) {
+      if (port >= ports) break;
+      partial_[node] |= shapes_.HasPartialValue({node, port});
+      const std::optional<Tensor> value = shapes_.KnownValue({node, port});
+      if (!value) continue;
+      Node& result = *(results[port] = &AddResult(node, port));
+      result.SetValue(*value);
+      rw_.StandInFor(result, node);
+      if (Shapes::Measures(node) && !IsConstant(node.inputs()[port])) rw_.WaitFor(result, node.input(port));
+    }
+    if (std::any_of(results.begin(), results.end(), [](Node* result) { return result; })) Replace(node, results);
+  }
+
+  // The bytes that leave the file along with the node.
+  static int64_t BytesFreedBy(const Node& node) {
+    if (node.listed()) return 0;
+    absl::flat_hash_map<const Node*, size_t> edges;
+    int64_t bytes = 0;
+    for (const Edge& operand : node.inputs()) {
+      if (++edges[operand.node] == operand->uses().size() && !operand->listed()) bytes += operand->stored_bytes();
+    }
+    return bytes;
+  }
+
+  void Evaluate(Node& node) {
+    absl::InlinedVector<Tensor, 2> operands;
+    for (const Edge& edge : node.inputs()) {
+      std::optional<Tensor> value = edge->value();
+      if (!value) return rw_.Decline(node, "the value of '", edge->name(), "' is damaged, or too large to expand");
+      operands.push_back(std::move(*value));
+    }
+    const int64_t freed = BytesFreedBy(node);
+    const int64_t limit = std::max(freed, std::min(rules_.max_result_bytes, freed + rules_.growth_budget));
+    const absl::StatusOr<std::vector<Tensor>> values = evaluator_.Run(node, operands, limit);
+    if (!values.ok()) {
+      const std::string_view why = values.status().message();
+      return rw_.Decline(node, "it is constant, but is not folded: ", why.substr(0, why.find('\n')));
+    }
+    rules_.growth_budget += freed;
+    absl::InlinedVector<Node*, 2> results(values->size());
+    for (size_t port : node.ReadPorts()) {
+      if (port >= results.size()) break;
+      results[port] = &AddResult(node, port);
+      results[port]->SetValue((*values)[port]);
+      InheritFromOperands(*results[port], node);
+      rules_.growth_budget -= (*values)[port].byte_size();
+    }
+    Replace(node, results);
+  }
+
+  Rewriter& rw_;
+  FoldingRules& rules_;
+  Evaluator& evaluator_;
+  int& folded_;
+  Shapes shapes_;
+  NodeMap<bool> partial_;  // Whether the node computes a shape of which only a part is known.
+};
+
+}  // namespace
+
+void FoldConstantExpressions(Rewriter& rw, FoldingRules& rules) {
+  Graph& graph = rw.graph();
+  Evaluator evaluator(graph);
+  int folded = 0;
+  RemoveUnneededNodes(graph);
+  for (int round = 0; round < kMostSweeps; ++round) {
+    const int64_t edits = graph.edits();
+    Sweep sweep(rw, rules, evaluator, folded);
+    for (Node* node : TopologicalOrder(graph)) sweep.Visit(*node);
+    const bool collapsed = CollapseConstantBranches(rw);
+    if (graph.edits() != edits) RemoveUnneededNodes(graph);
+    if (!collapsed) break;
+  }
+}
+
+}  // namespace graph_transforms

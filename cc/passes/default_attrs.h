@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cc/graph/graph.h"
+
+namespace graph_transforms {
+
+// Gives each node of a known op the omitted attributes that have a default.
+void AddDefaultAttrs(Graph& graph);
+
+}  // namespace graph_transforms

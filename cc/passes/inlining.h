@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "cc/graph/rewriter.h"
+
+namespace graph_transforms {
+
+// A PartitionedCall, a StatefulPartitionedCall, or a node whose op is a library function.
+bool IsCall(const Node& node);
+
+// A few small functions that each call the next twice can stand for more nodes than any memory holds.
+inline constexpr int64_t kMostInlinedNodes = 2'000'000;
+
+// How many nodes a function has with all that it calls, branches and loops included, written out.
+// It is over kMostInlinedNodes for a function that calls itself or nests over kDeepestCall deep.
+class FunctionSizes {
+ public:
+  explicit FunctionSizes(const Library& library) : library_(library) {}
+  int64_t Of(const Function& function, int depth = 0);
+
+ private:
+  const Library& library_;
+  absl::flat_hash_map<const Function*, int64_t> sizes_;
+};
+
+// Replaces each call, and each call in what it calls, by the function's body. Body node n is named <call>/<n>.
+void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls);
+void InlineAllCalls(Rewriter& rw);
+
+}  // namespace graph_transforms

@@ -1,0 +1,116 @@
+#include "cc/passes/prune.h"
+
+#include <algorithm>
+
+#include "cc/graph/order.h"
+
+namespace graph_transforms {
+namespace {
+
+std::vector<int> ListedPorts(const Node& node, const std::vector<std::string>& names) {
+  std::vector<int> ports;
+  for (const std::string& name : names) {
+    const TensorName tensor = TensorName::Parse(name);
+    if (tensor.node == node.name()) ports.push_back(tensor.port);
+  }
+  return ports;
+}
+
+// The ports that the graph or its caller reads.
+std::vector<int> WantedPorts(const Node& node) {
+  std::vector<int> ports = node.ReadPorts();
+  if (node.listing().fetched) {
+    for (int port : ListedPorts(node, node.graph().interface().outputs)) ports.push_back(port);
+  }
+  return ports;
+}
+
+}  // namespace
+
+void RequireListedNodes(const Graph& graph) {
+  const Interface& interface = graph.interface();
+  if (interface.outputs.empty()) throw Invalid("the graph has no obvious output; name one in the outputs");
+  for (const std::string& name : interface.inputs) graph.Get(TensorName::Parse(name).node, "input");
+  for (const std::string& name : interface.outputs) graph.Get(TensorName::Parse(name).node, "output");
+}
+
+void RemoveUnneededNodes(Graph& graph) {
+  std::vector<Node*> roots, unneeded;
+  const Interface& interface = graph.interface();
+  for (const auto* names : {&interface.inputs, &interface.outputs, &interface.initializers, &interface.asset_paths}) {
+    for (const std::string& name : *names) {
+      if (Node* node = graph.Find(TensorName::Parse(name).node)) roots.push_back(node);
+    }
+  }
+  NodeMap<bool> needed = Ancestors(std::move(roots), [](const Node&) { return false; });
+  for (Node& node : graph) {
+    if (!needed[node]) unneeded.push_back(&node);
+  }
+  graph.RemoveAll(unneeded);
+}
+
+void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const PartialShape& shape) {
+  constexpr int kMostPorts = 1 << 16;
+  int last = 0;
+  for (int port : WantedPorts(input)) last = std::max(last, port);
+  if (input.listing().higher_port) {
+    for (int port : ListedPorts(input, rw.graph().interface().inputs)) last = std::max(last, port);
+  }
+  if (last >= OutputCount(input).value_or(kMostPorts)) throw Invalid("input '", input.name(), "' has no output ", last);
+
+  std::vector<DataType> dtypes;
+  for (int port = 0; port <= last; ++port) {
+    dtypes.push_back(dtype.value_or(OutputType({input, port}).value_or(tensorflow::DT_FLOAT)));
+  }
+  input.ClearEdges();
+  input.SetDevice("");
+  input.RemoveAttr(kColocationAttr);
+  if (last == 0) {
+    rw.Become(input, "Placeholder", {}).SetType("dtype", dtypes[0]).SetShape("shape", shape);
+    return;
+  }
+  rw.Become(input, "IdentityN", {}).SetTypes("T", dtypes);
+  for (int port = 0; port <= last; ++port) {
+    Node& placeholder = rw.AddNode(input, absl::StrCat(input.name(), "/port_", port), "Placeholder", {});
+    input.AddInput(placeholder.SetType("dtype", dtypes[port]).SetShape("shape", shape));
+  }
+}
+
+void CutAtComputedInputs(Rewriter& rw) {
+  const std::vector<std::string>& inputs = rw.graph().interface().inputs;
+  for (const std::string& name : inputs) {
+    Node* node = rw.graph().Find(TensorName::Parse(name).node);
+    if (!node || !node->listing().cut || IsAnyPlaceholder(*node) || node->Is("Const")) continue;
+    const auto is_placeholder = [](const Edge& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
+    if (node->Is("IdentityN") && std::all_of(node->inputs().begin(), node->inputs().end(), is_placeholder)) continue;
+    const std::vector<int> fed = ListedPorts(*node, inputs), wanted = WantedPorts(*node);
+    const auto is_fed = [&](int port) { return std::count(fed.begin(), fed.end(), port) > 0; };
+    if (std::all_of(wanted.begin(), wanted.end(), is_fed)) CutAt(rw, *node);
+  }
+  rw.ForgetAnalyses();
+}
+
+void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node&)> unwanted) {
+  Conditions& conditions = rw.conditions();
+  for (Node& node : rw.graph()) {
+    if (node.controls().empty()) continue;
+    // A Merge runs whether or not its control inputs are on a branch taken.
+    if (IsMerge(node)) {
+      node.RemoveControlsIf(unwanted);
+      continue;
+    }
+    Conditions::Id held = conditions.OfDataInputs(node);
+    for (const Edge& edge : node.controls()) {
+      if (!unwanted(*edge)) held = conditions.Both(held, conditions.Of(edge));
+    }
+    node.RemoveControlsIf([&](Node& source) {
+      if (!unwanted(source)) return false;
+      const Conditions::Id needed = conditions.Of({source, kControlPort});
+      if (conditions.Implies(held, needed)) return true;
+      held = conditions.Both(held, needed);
+      return false;
+    });
+  }
+}
+
+}  // namespace graph_transforms

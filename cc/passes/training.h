@@ -1,0 +1,17 @@
+// What training leaves in a graph besides its variables.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cc/graph/rewriter.h"
+
+namespace graph_transforms {
+
+// Removes dropout whose rate is the constant 0, along with multiplications by 1 and additions of 0.
+void RemoveIdleDropout(Rewriter& rw);
+
+// One warning, with its fix, if dropout is live, and one if a batch norm is in training mode.
+std::vector<std::string> WarningsAboutTrainingMode(const Graph& graph);
+
+}  // namespace graph_transforms

@@ -1,0 +1,99 @@
+#include "cc/pipeline/compare.h"
+
+#include "absl/strings/match.h"
+#include "cc/graph/writer.h"
+#include "cc/io/read_model.h"
+#include "cc/pipeline/prepare.h"
+#include "tensorflow/core/framework/node_def_util.h"
+#include "tensorflow/core/framework/op_def_util.h"
+#include "tensorflow/core/util/equal_graph_def.h"
+
+namespace graph_transforms {
+namespace {
+
+bool SameValue(const Node& a, const Node& b) {
+  const std::optional<Tensor> x = a.value(), y = b.value();
+  if (x && y) return x->dtype() == y->dtype() && x->dims() == y->dims() && x->bytes() == y->bytes() && x->strings() == y->strings();
+  const Attr *first = a.FindAttr(kValueAttr), *second = b.FindAttr(kValueAttr);
+  return first && second && first->encoded_value == second->encoded_value && a.content() == b.content();
+}
+
+// Weights are compared in place, and copied only to show a difference.
+tensorflow::NodeDef WithoutValue(const Node& node) {
+  Node copy = node;
+  copy.RemoveAttr(kValueAttr);
+  return ToNodeDef(copy);
+}
+
+std::optional<std::string> NodeDifference(const Node& actual, const Node& expected) {
+  const bool same_value = SameValue(actual, expected);
+  if (!same_value && actual.Is("Const") && expected.Is("Const") && (!actual.value() || !expected.value())) {
+    return absl::StrCat("Node named '", actual.name(), "' has attr 'value' that is not encoded as expected, and cannot be decoded");
+  }
+  const auto def = same_value ? WithoutValue : ToNodeDef;
+  std::string difference;
+  if (tensorflow::EqualNodeDef(def(actual), def(expected), &difference)) return std::nullopt;
+  return difference;
+}
+
+std::optional<std::string> NodesDifference(const Graph& actual, const Graph& expected) {
+  for (const Node& wanted : expected) {
+    const Node* found = actual.Find(wanted.name());
+    if (!found) return absl::StrCat("Did not find expected node '", tensorflow::SummarizeNodeDef(ToNodeDef(wanted)), "'");
+    if (std::optional<std::string> difference = NodeDifference(*found, wanted)) return difference;
+  }
+  for (const Node& found : actual) {
+    if (expected.Find(found.name())) continue;
+    return absl::StrCat("Found unexpected node '", tensorflow::SummarizeNodeDef(ToNodeDef(found)), "'");
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> FunctionDifference(const Function& actual, const Function& expected) {
+  if (actual.encoded() == expected.encoded()) return std::nullopt;
+  if (!tensorflow::OpDefEqual(actual.signature(), expected.signature())) return "its signature does not match the expected one";
+  const FunctionBody &a = actual.body(), &b = expected.body();
+  if (!a.problem.empty() || !b.problem.empty()) return absl::StrCat("it is not encoded as expected, and ", a.problem.empty() ? b.problem : a.problem);
+  const auto same = [](const auto& x, const auto& y) { return x.first == y.first && x.second->name() == y.second->name(); };
+  if (!std::equal(a.control_results.begin(), a.control_results.end(), b.control_results.begin(), b.control_results.end(), same)) {
+    return "its control outputs do not match the expected ones";
+  }
+  return NodesDifference(*a.graph, *b.graph);
+}
+
+// Every node of a checkpoint's graph that does not belong to its saver.
+std::vector<std::string> AllButSaver(const Model& model) {
+  const std::string_view scope = std::string_view(model.restore->op).substr(0, model.restore->op.rfind('/') + 1);
+  std::vector<std::string> names;
+  for (const Node& node : *model.graph) {
+    if (scope.empty() || !absl::StartsWith(node.name(), scope)) names.emplace_back(node.name());
+  }
+  return names;
+}
+
+}  // namespace
+
+Model ReadModelToCompare(const std::string& path, const std::string& signature, const std::vector<std::string>& tags) {
+  Model model = ReadModel(ExpandPath(path), tags);
+  if (model.kind == Model::kGraphDef) return model;
+  Selection selection{{}, {}, model.kind == Model::kSavedModel ? signature : "", /*all_signatures=*/true};
+  if (model.signatures.empty()) selection.outputs = AllButSaver(model);
+  Report unused;
+  PrepareModel(model, selection, unused);
+  return model;
+}
+
+std::optional<std::string> FirstDifference(const Graph& actual, const Graph& expected) {
+  if (std::optional<std::string> difference = NodesDifference(actual, expected)) return difference;
+  for (const auto& wanted : expected.library().functions()) {
+    const Function* found = actual.library().Find(wanted->name());
+    if (!found) return absl::StrCat("Did not find expected function '", wanted->name(), "'");
+    if (const auto difference = FunctionDifference(*found, *wanted)) return absl::StrCat("In function '", wanted->name(), "': ", *difference);
+  }
+  for (const auto& found : actual.library().functions()) {
+    if (!expected.library().Find(found->name())) return absl::StrCat("Found unexpected function '", found->name(), "'");
+  }
+  return std::nullopt;
+}
+
+}  // namespace graph_transforms

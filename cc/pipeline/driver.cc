@@ -1,0 +1,151 @@
+#include "cc/pipeline/driver.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+
+namespace graph_transforms {
+namespace {
+
+void CheckListedName(const Graph& graph, std::string_view name, std::string_view role) {
+  const TensorName tensor = TensorName::Parse(name);
+  const Node& node = graph.Get(tensor.port == kControlPort ? name : tensor.node, role);
+  if (tensor.port > 0 && tensor.port >= OutputCount(node).value_or(tensor.port + 1LL)) {
+    throw Invalid("the ", role, " '", name, "' does not exist: node '", node.name(), "' has ", *OutputCount(node), " outputs");
+  }
+}
+
+// A transform may meet the same obstacle in several rounds, or clear it later.
+void RecordDeclined(const Transform& transform, Rewriter& rw, Report& report) {
+  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> seen;
+  for (const auto& [node, reason] : rw.declined()) {
+    if (!rw.graph().Find(node) || !seen.emplace(node, reason).second) continue;
+    report.declined.push_back({std::string(transform.name), std::string(node), reason});
+  }
+}
+
+}  // namespace
+
+bool ShouldIgnoreErrors(const TransformFuncParameters& parameters) {
+  std::optional<bool> ignore;
+  for (const auto& [key, value] : parameters) {
+    if (key != kIgnoreErrors) continue;
+    if (ignore) throw Invalid("the parameter '", key, "' may be given only once");
+    ignore = absl::EqualsIgnoreCase(value, "true");
+    if (!*ignore && !absl::EqualsIgnoreCase(value, "false")) throw Invalid("'", key, "' must be true or false, not '", value, "'");
+  }
+  return ignore.value_or(false);
+}
+
+Pipeline::Pipeline(std::string_view transforms) {
+  for (auto& [name, parameters] : ParseTransformParameters(transforms)) {
+    const Transform& transform = FindTransform(name);
+    transform.CheckKeys(parameters);
+    try {
+      const bool ignore_errors = ShouldIgnoreErrors(parameters);
+      if (!ignore_errors) transform.CheckValues(parameters);
+      steps_.push_back({&transform, std::move(parameters), ignore_errors});
+    } catch (const Error& error) {
+      throw error.Within(name);
+    }
+  }
+}
+
+bool Pipeline::MayMake(std::string_view node) const {
+  Report unused;
+  return std::any_of(steps_.begin(), steps_.end(), [&](const Step& step) {
+    const Transform& transform = *step.transform;
+    const TransformFuncContext context(transform, step.parameters, unused);
+    const auto names_it = [&](const Parameter& p) { return p.names_new_node && context.String(p.name) == node; };
+    const auto is_in_it = [&](std::string_view part) { return absl::StrContains(node, part); };
+    return std::any_of(transform.parameters.begin(), transform.parameters.end(), names_it) ||
+           std::any_of(transform.name_parts.begin(), transform.name_parts.end(), is_in_it);
+  });
+}
+
+void Pipeline::CheckListedNames(const Graph& graph) const {
+  const auto check = [&](const std::vector<std::string>& names, std::string_view role) {
+    for (const std::string& name : names) {
+      const std::string_view node = TensorName::Parse(name).node;
+      if (graph.Find(node) || !MayMake(node)) CheckListedName(graph, name, role);
+    }
+  };
+  check(graph.interface().inputs, "input");
+  check(graph.interface().outputs, "output");
+}
+
+void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
+  const Step& step = steps_[index];
+  const Transform& transform = *step.transform;
+  const absl::Time start = absl::Now();
+  const int64_t edits = graph.edits();
+  graph.MarkListedNodes();
+  std::optional<Graph> backup;
+  if (step.ignore_errors) backup.emplace(graph);
+  std::optional<std::string> ignored;
+  try {
+    transform.CheckValues(step.parameters);
+    TransformFuncContext context(transform, step.parameters, report);
+    Rewriter rw(graph);
+    transform.run(context, rw);
+    graph.RepairColocation();
+    RecordDeclined(transform, rw, report);
+  } catch (const Error& error) {
+    if (!backup) throw error.Within(transform.name);
+    graph = *backup;
+    ignored = error.what();
+    report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));
+  }
+  report.steps.push_back({std::string(transform.name), absl::ToDoubleSeconds(absl::Now() - start), graph.edits() - edits, ignored});
+}
+
+void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::string_view)>& announce) const {
+  for (size_t step = 0; step < size(); ++step) {
+    if (announce) announce(transform(step).name);
+    RunStep(step, graph, report);
+  }
+  Interface& interface = graph.interface();
+  for (auto [names, role] : {std::pair(&interface.inputs, "input"), std::pair(&interface.outputs, "output")}) {
+    for (std::string& name : *names) {
+      if (!graph.Find(TensorName::Parse(name).node)) name = interface.CurrentName(name);
+      graph.Get(TensorName::Parse(name).node, role);
+    }
+  }
+  graph.MarkListedNodes();
+}
+
+std::vector<Node*> LikelyOutputs(const Graph& graph) {
+  std::vector<Node*> outputs;
+  for (Node& node : graph) {
+    if (node.uses().empty() && !node.IsAnyOf({"Const", "Assign", "NoOp", "Placeholder"})) outputs.push_back(&node);
+  }
+  return outputs;
+}
+
+void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
+                  Report& report) {
+  constexpr size_t kMostNamesShown = 10;
+  Interface& interface = graph.interface();
+  interface.inputs = inputs;
+  interface.outputs = outputs;
+  interface.inputs_are_required = !inputs.empty();
+  interface.outputs_are_listed = !outputs.empty();
+  if (inputs.empty()) {
+    for (const Node& node : graph) {
+      if (IsAnyPlaceholder(node)) interface.inputs.emplace_back(node.name());
+    }
+  }
+  if (outputs.empty()) {
+    for (const Node* node : LikelyOutputs(graph)) interface.outputs.emplace_back(node->name());
+    const auto shown = absl::MakeConstSpan(interface.outputs).subspan(0, kMostNamesShown);
+    report.notes.push_back(absl::StrCat("no outputs were listed, so they are taken to be: ",
+                                        shown.empty() ? "(none)" : absl::StrJoin(shown, ", "),
+                                        shown.size() < interface.outputs.size() ? ", ..." : ""));
+  }
+  graph.MarkListedNodes();
+}
+
+}  // namespace graph_transforms

@@ -1,0 +1,152 @@
+#include "cc/pipeline/prepare.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "cc/graph/order.h"
+#include "cc/passes/devices.h"
+#include "cc/passes/inlining.h"
+#include "cc/passes/prune.h"
+#include "cc/pipeline/driver.h"
+#include "cc/pipeline/load_state.h"
+
+namespace graph_transforms {
+namespace {
+
+void AddNew(std::vector<std::string>& names, const std::vector<std::string>& more) {
+  for (const std::string& name : more) {
+    if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+  }
+}
+
+bool AllExist(const Graph& graph, const std::vector<std::string>& names) {
+  return std::all_of(names.begin(), names.end(), [&](const std::string& name) { return graph.Find(TensorName::Parse(name).node); });
+}
+
+// The likely outputs of a training graph, without what trains, saves, initialises or reports on it.
+std::vector<std::string> LikelyInferenceOutputs(Graph& graph) {
+  Effects effects(graph.library());
+  NodeMap<bool> serves_training, follows_input;
+  for (Node* node : TopologicalOrder(graph)) {
+    const bool writes = effects.Of(*node) == Effect::kWrite &&
+                        (absl::StrContains(node->op(), "Assign") || absl::StrContains(node->op(), "Apply") || absl::StartsWith(node->op(), "Save"));
+    bool training = writes || absl::EndsWith(node->op(), "Summary") || absl::StartsWith(node->name(), "gradients");
+    bool follows = IsAnyPlaceholder(*node) || IsInputPipeline(*node);
+    for (const Edge& edge : node->inputs()) follows |= follows_input[*edge];
+    for (const auto& edges : {node->inputs(), node->controls()}) {
+      for (const Edge& edge : edges) training |= serves_training[*edge];
+    }
+    serves_training[*node] = training;
+    follows_input[*node] = follows;
+  }
+  std::vector<std::string> names;
+  for (const Node* node : LikelyOutputs(graph)) {
+    if (!serves_training[*node] && follows_input[*node]) names.emplace_back(node->name());
+  }
+  return names;
+}
+
+// Removes what neither these tensors nor the loading of the model need, before anything else can object to it.
+void CutDownTo(Model& model, const Ends& ends) {
+  Graph& graph = *model.graph;
+  Interface& interface = graph.interface();
+  interface.inputs = ends.inputs;
+  interface.outputs = ends.outputs;
+  interface.initializers = model.init_ops;
+  interface.initializers.push_back(model.restore->op);
+  interface.asset_paths = {model.restore->path_tensor};
+  for (const Asset& asset : model.assets) interface.asset_paths.push_back(asset.tensor);
+  RemoveUnneededNodes(graph);
+  graph.MarkListedNodes();
+}
+
+Ends AllEnds(Model& model, const Selection& selection) {
+  Ends all{selection.inputs, selection.outputs};
+  for (const Ends& ends : EndsOfSignatures(model)) {
+    AddNew(all.inputs, ends.inputs);
+    AddNew(all.outputs, ends.outputs);
+  }
+  return all;
+}
+
+void Remember(const Model& model, Original* original) {
+  if (original) *original = {std::make_unique<Graph>(*model.graph), model.restore, model.init_ops, model.assets};
+}
+
+// The model's own inputs, where the user lists none: those that the outputs need.
+std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::string>& outputs) {
+  Graph& graph = *model.graph;
+  std::vector<Node*> roots;
+  for (const std::string& name : outputs) roots.push_back(&graph.Get(TensorName::Parse(name).node, "output"));
+  NodeMap<bool> needed = Ancestors(roots, [](const Node&) { return false; });
+  const std::vector<std::string> keys = AllEnds(model, {}).inputs;
+  std::vector<std::string> inputs;
+  for (const Node& node : graph) {
+    const bool is_input = model.signatures.empty() ? IsAnyPlaceholder(node) : std::count(keys.begin(), keys.end(), node.name()) > 0;
+    if (needed[node] && is_input) inputs.emplace_back(node.name());
+  }
+  return inputs;
+}
+
+}  // namespace
+
+void SelectPart(Model& model, const Selection& selection, Report& report, Original* original) {
+  Graph& graph = *model.graph;
+  if (model.kind != Model::kSavedModel && !selection.signature.empty()) {
+    throw Invalid("the model is not a SavedModel, so it has no signature '", selection.signature, "' to choose");
+  }
+  if (model.kind == Model::kGraphDef) {
+    TopologicalOrder(graph);  // Refuses a cycle.
+    SetInterface(graph, selection.inputs, selection.outputs, report);
+    return Remember(model, original);
+  }
+
+  const bool listed = !selection.inputs.empty() || !selection.outputs.empty();
+  ChooseSignatures(model, selection.signature, selection.all_signatures && !listed);
+  Selection wanted = selection;
+  if (model.signatures.empty() && wanted.outputs.empty()) {
+    wanted.outputs = LikelyInferenceOutputs(graph);
+    if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
+    report.notes.push_back(absl::StrCat("no outputs were listed, so they are taken to be: ", absl::StrJoin(wanted.outputs, ", ")));
+  }
+  NameNodesAfterKeys(model);
+
+  // A listed name may be that of a node inside a function.
+  const bool named_outside_calls = AllExist(graph, wanted.inputs) && AllExist(graph, wanted.outputs);
+  if (named_outside_calls) CutDownTo(model, AllEnds(model, wanted));
+  graph.library().KeepOnlyNeededBy(graph);
+  ClearDevices(graph);
+  for (Node& node : graph) node.RemoveAttr(kOutputShapesAttr);
+  if (named_outside_calls) Remember(model, original);
+  Rewriter rw(graph);
+  InlineAllCalls(rw);
+  for (const auto& [node, reason] : rw.declined()) report.declined.push_back({"freezing", std::string(node), reason});
+  if (!named_outside_calls) Remember(model, original);
+  if (wanted.inputs.empty()) CutAtSignatureInputs(model);
+
+  const Ends of_signatures = AllEnds(model, {});
+  Interface& interface = graph.interface() = {};
+  interface.outputs = wanted.outputs.empty() ? of_signatures.outputs : wanted.outputs;
+  interface.inputs = !wanted.inputs.empty()   ? wanted.inputs
+                     : wanted.outputs.empty() ? of_signatures.inputs
+                                              : ImpliedInputs(model, wanted.outputs);
+  interface.inputs_are_required = !selection.inputs.empty();
+  interface.outputs_are_listed = !selection.outputs.empty();
+  RequireListedNodes(graph);
+  graph.MarkListedNodes();
+  for (const std::string& name : wanted.inputs) {
+    const Node& input = *graph.Find(TensorName::Parse(name).node);
+    if (!IsAnyPlaceholder(input)) interface.cut_on_loading.emplace_back(input.name());
+  }
+  CutAtComputedInputs(rw);
+}
+
+void PrepareModel(Model& model, const Selection& selection, Report& report, Original* original) {
+  SelectPart(model, selection, report, original);
+  if (model.kind == Model::kGraphDef) return;
+  FreezeState(model);
+  model.graph->RepairColocation();
+}
+
+}  // namespace graph_transforms

@@ -1,0 +1,111 @@
+// What a transform is. Its one declaration gives validation, --help and the reference page:
+//
+//   void Scale(TransformFuncContext& context, Rewriter& rw) { ... context.Float("factor") ... }
+//
+//   REGISTER_GRAPH_TRANSFORM("scale", Scale)
+//       .Help("Multiplies the weights.")
+//       .Takes(Parameter::Float("factor", "What to multiply by.").Default("1"));
+#pragma once
+
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cc/graph/rewriter.h"
+#include "cc/pipeline/report.h"
+#include "cc/pipeline/scanner.h"
+
+namespace graph_transforms {
+
+struct Parameter {
+  enum Type { kString, kInt, kFloat, kBool };
+
+  static Parameter String(std::string_view name, std::string_view help) { return {name, kString, help}; }
+  static Parameter Int(std::string_view name, std::string_view help) { return {name, kInt, help}; }
+  static Parameter Float(std::string_view name, std::string_view help) { return {name, kFloat, help}; }
+  static Parameter Bool(std::string_view name, std::string_view help) { return {name, kBool, help}; }
+
+  Parameter& Default(std::string_view value) { return default_value = value, *this; }
+  Parameter& Required() { return required = true, *this; }
+  Parameter& Repeated() { return repeated = true, *this; }
+  Parameter& OneOf(std::vector<std::string_view> values) { return choices = std::move(values), *this; }
+  Parameter& AtLeast(double value) { return least = value, *this; }
+  Parameter& AtMost(double value) { return most = value, *this; }
+  // Its value is the name of a node that the transform makes, so it may be listed as an input or output.
+  Parameter& NamesNewNode() { return names_new_node = true, *this; }
+
+  std::string_view name;
+  Type type;
+  std::string_view help;
+  std::optional<std::string_view> default_value = {};
+  bool required = false;
+  bool repeated = false;
+  bool names_new_node = false;
+  std::vector<std::string_view> choices = {};
+  double least = std::numeric_limits<double>::lowest();
+  double most = std::numeric_limits<double>::max();
+};
+
+class TransformFuncContext;
+using TransformFunc = void (*)(TransformFuncContext& context, Rewriter& rw);
+
+struct Transform {
+  Transform& Help(std::string_view text) { return help = text, *this; }
+  Transform& Takes(const Parameter& parameter) { return parameters.push_back(parameter), *this; }
+  // Nodes that it makes have one of these in their names, and may be listed as inputs or outputs.
+  Transform& MakesNamesWith(std::vector<std::string_view> parts) { return name_parts = std::move(parts), *this; }
+  // It trades accuracy for size or speed, so verification allows more.
+  Transform& Lossy() { return lossy = true, *this; }
+
+  // Refuses a key that the transform does not have.
+  void CheckKeys(const TransformFuncParameters& given) const;
+  // Refuses a value that is missing, repeated, or not of its type.
+  void CheckValues(const TransformFuncParameters& given) const;
+  // In Markdown that also reads well in a terminal.
+  std::string Describe() const;
+
+  std::string_view name;
+  TransformFunc run;
+  std::string_view help = {};
+  std::vector<Parameter> parameters = {};
+  std::vector<std::string_view> name_parts = {};
+  bool lossy = false;
+};
+
+// The parameters of one use of a transform, already checked, and the report that it may add to.
+class TransformFuncContext {
+ public:
+  TransformFuncContext(const Transform& transform, const TransformFuncParameters& given, Report& report)
+      : transform_(transform), given_(given), report_(report) {}
+
+  bool Has(std::string_view key) const { return !Strings(key).empty(); }
+  std::vector<std::string> Strings(std::string_view key) const;
+  // These give the default, or else an empty value, for a parameter that was left out.
+  std::string String(std::string_view key) const;
+  int64_t Int(std::string_view key) const;
+  double Float(std::string_view key) const;
+  bool Bool(std::string_view key) const;
+
+  Report& report() const { return report_; }
+
+ private:
+  const Transform& transform_;
+  const TransformFuncParameters& given_;
+  Report& report_;
+};
+
+inline constexpr std::string_view kIgnoreErrors = "ignore_errors";
+
+const std::map<std::string_view, Transform>& AllTransforms();
+// Fails with the nearest names.
+const Transform& FindTransform(std::string_view name);
+// A later registration under the same name replaces the earlier one.
+Transform& RegisterTransform(std::string_view name, TransformFunc run);
+
+#define REGISTER_GRAPH_TRANSFORM(name, function) \
+  [[maybe_unused]] static const ::graph_transforms::Transform& registered_##function = ::graph_transforms::RegisterTransform(name, function)
+
+}  // namespace graph_transforms

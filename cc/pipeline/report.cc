@@ -1,0 +1,53 @@
+#include "cc/pipeline/report.h"
+
+#include "cc/pipeline/json.h"
+
+namespace graph_transforms {
+namespace {
+
+Json::Value Describe(const Stats& stats) {
+  return JsonObject({{"nodes", stats.nodes}, {"bytes", stats.bytes}, {"ops", JsonMap(stats.ops)}});
+}
+
+Json::Value Describe(const Verification& check) {
+  return JsonObject({{"status", check.why_not_verified ? "not_verified" : "passed"},
+                     {"reason", OrNull(check.why_not_verified)},
+                     {"tolerance", check.tolerance},
+                     {"errors", JsonMap(check.errors)}});
+}
+
+}  // namespace
+
+Stats Stats::Of(const Graph& graph, int64_t bytes) {
+  absl::flat_hash_map<const Op*, int64_t> counts;
+  for (const Node& node : graph) ++counts[&node.op_info()];
+  Stats stats{static_cast<int64_t>(graph.size()), bytes, {}};
+  for (const auto& [op, count] : counts) stats.ops.emplace(op->name(), count);
+  return stats;
+}
+
+std::string ToJson(const Report& report) {
+  const auto step = [](const Report::Step& s) {
+    return JsonObject({{"name", s.name}, {"seconds", s.seconds}, {"edits", s.edits}, {"error", OrNull(s.error)}});
+  };
+  const auto declined = [](const Report::Declined& d) {
+    return JsonObject({{"transform", d.transform}, {"node", d.node}, {"reason", d.reason}});
+  };
+  const auto masked = [](const MaskedLayer& m) {
+    return JsonObject({{"name", m.name}, {"values", m.values}, {"zeros", m.zeros}});
+  };
+  return JsonText(JsonObject({{"inputs", JsonList(report.inputs)},
+                              {"outputs", JsonList(report.outputs)},
+                              {"initializers", JsonList(report.initializers)},
+                              {"before", Describe(report.before)},
+                              {"after", Describe(report.after)},
+                              {"steps", JsonList(report.steps, step)},
+                              {"declined", JsonList(report.declined, declined)},
+                              {"notes", JsonList(report.notes)},
+                              {"warnings", JsonList(report.warnings)},
+                              {"masked", JsonList(report.masked, masked)},
+                              {"verification", report.verification ? Describe(*report.verification) : Json::Value()},
+                              {"seconds", report.seconds}}));
+}
+
+}  // namespace graph_transforms

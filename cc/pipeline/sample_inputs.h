@@ -1,0 +1,29 @@
+// The values that verification feeds.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cc/runtime/session.h"
+
+namespace graph_transforms {
+
+struct InputSpec {
+  std::string name;
+  DataType dtype;
+  PartialShape shape;
+  std::optional<Tensor> default_value;
+};
+
+// A model does not say what it wants for sizes and scalars that it leaves open, so there are several guesses to try.
+inline constexpr int kInputGuesses = 4;
+
+// Takes each input from `given`, or else makes it up from a fixed seed. Fails where it cannot.
+Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::string, Tensor>& given, int guess);
+
+// Converts numbers to the input's type, and refuses a value that cannot be the input's.
+Tensor FitToInput(const Tensor& value, const InputSpec& input);
+
+}  // namespace graph_transforms

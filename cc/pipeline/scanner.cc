@@ -1,0 +1,106 @@
+#include "cc/pipeline/scanner.h"
+
+#include <algorithm>
+
+#include "absl/strings/strip.h"
+#include "cc/graph/error.h"
+#include "tensorflow/core/lib/strings/scanner.h"
+
+namespace graph_transforms {
+namespace {
+
+using tensorflow::strings::Scanner;
+
+class Cursor {
+ public:
+  explicit Cursor(std::string_view text) : text_(text), rest_(text) {}
+
+  bool AtEnd() { return SkipSpace(), rest_.empty(); }
+  void SkipSpace() { Scanner(rest_).AnySpace().GetResult(&rest_); }
+  bool Take(std::string_view literal) { return absl::ConsumePrefix(&rest_, literal); }
+
+  // Empty if the next character is not of this class.
+  std::string_view TakeMany(Scanner::CharClass characters) {
+    std::string_view taken;
+    Scanner(rest_).Many(characters).GetResult(&rest_, &taken);
+    return taken;
+  }
+
+  bool TakeUpToClosingQuote(std::string_view& value) {
+    return Scanner(rest_).ScanEscapedUntil('"').StopCapture().OneLiteral("\"").GetResult(&rest_, &value);
+  }
+
+  bool AtEndOfValue() const { return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')'; }
+
+  // Shows the line with a caret under the cursor.
+  template <typename... Words>
+  Error Expected(const Words&... words) const {
+    constexpr size_t kContext = 60;
+    const std::string_view before = text_.substr(0, text_.size() - rest_.size());
+    std::string left(before.substr(before.find_last_of('\n') + 1));
+    left.erase(0, left.size() - std::min(left.size(), kContext));
+    std::replace(left.begin(), left.end(), '\t', ' ');
+    const std::string_view right = rest_.substr(0, std::min(rest_.find_first_of("\r\n"), kContext));
+    return Invalid("cannot parse the transforms: expected ", words..., "\n  ", left, right, "\n  ",
+                   std::string(left.size(), ' '), "^");
+  }
+
+ private:
+  std::string_view text_, rest_;
+};
+
+std::string_view TakeValue(Cursor& cursor, std::string_view transform, std::string_view key) {
+  std::string_view value;
+  cursor.SkipSpace();
+  if (cursor.Take("\"")) {
+    if (!cursor.TakeUpToClosingQuote(value)) throw cursor.Expected("a closing \" for '", key, "' of ", transform);
+  } else {
+    value = cursor.TakeMany(Scanner::LETTER_DIGIT_DASH_DOT_SLASH_UNDERSCORE);
+    // Shells leave these behind.
+    const auto skip_stray_quotes = [](Cursor& at) { return at.Take("\""), at.Take("'"), at.AtEndOfValue(); };
+    if (Cursor ahead = cursor; value.empty() || !skip_stray_quotes(ahead)) {
+      throw cursor.Expected("a value for '", key, "' of ", transform,
+                            "; one with characters other than letters, digits and -./_ needs double quotes");
+    }
+  }
+  cursor.Take("\"");
+  cursor.Take("'");
+  return value;
+}
+
+}  // namespace
+
+TransformParameters ParseTransformParameters(std::string_view transforms) {
+  enum { kTransformName, kParameterName, kParameterValue } state = kTransformName;
+  TransformParameters calls;
+  Cursor cursor(transforms);
+  std::string_view name, key;
+  while (state != kTransformName || !cursor.AtEnd()) {
+    switch (state) {
+      case kTransformName:
+        name = cursor.TakeMany(Scanner::LETTER_DIGIT_UNDERSCORE);
+        if (name.empty()) throw cursor.Expected("the name of a transform; only white space goes between them, and none before a '('");
+        calls.emplace_back(name, TransformFuncParameters());
+        if (cursor.Take("(")) state = kParameterName;
+        break;
+      case kParameterName:
+        cursor.SkipSpace();
+        cursor.Take(",");
+        if (cursor.AtEnd()) throw cursor.Expected("a ')' to close the parameters of ", name);
+        state = cursor.Take(")") ? kTransformName : kParameterValue;
+        if (state == kTransformName) break;
+        key = cursor.TakeMany(Scanner::LETTER_DIGIT_UNDERSCORE);
+        if (key.empty()) throw cursor.Expected("a parameter of ", name, ", or ')'");
+        cursor.SkipSpace();
+        if (!cursor.Take("=")) throw cursor.Expected("'=' after '", key, "' in ", name, "; a value that holds a comma needs double quotes");
+        break;
+      case kParameterValue:
+        calls.back().second.emplace_back(key, TakeValue(cursor, name, key));
+        state = kParameterName;
+        break;
+    }
+  }
+  return calls;
+}
+
+}  // namespace graph_transforms

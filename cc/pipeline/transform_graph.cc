@@ -1,0 +1,145 @@
+#include "cc/pipeline/transform_graph.h"
+
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "cc/io/npz.h"
+#include "cc/io/read_model.h"
+#include "cc/io/write_model.h"
+#include "cc/passes/freezing.h"
+#include "cc/pipeline/driver.h"
+#include "cc/pipeline/prepare.h"
+#include "cc/pipeline/verify.h"
+#include "cc/runtime/kernels.h"
+
+namespace graph_transforms {
+namespace {
+
+bool WantsSavedModel(const Request& request) { return request.output_format == "saved_model"; }
+
+void CheckRequest(const Request& request) {
+  if (request.in_graph.empty()) throw Invalid("in_graph is required");
+  if (!WantsSavedModel(request) && request.output_format != "graph_def") {
+    throw Invalid("output_format must be graph_def or saved_model, not '", request.output_format, "'");
+  }
+  if (WantsSavedModel(request) && request.output_as_text) throw Invalid("output_as_text is for a graph_def, not a saved_model");
+  if (request.verify_tolerance && !(*request.verify_tolerance >= 0)) throw Invalid("verify_tolerance must be 0 or more");
+}
+
+std::string FormatOf(const Model& model) {
+  if (model.kind == Model::kGraphDef) return model.was_text ? "text GraphDef" : "GraphDef";
+  return model.kind == Model::kCheckpoint ? "checkpoint" : "SavedModel";
+}
+
+// Everything up to the writing.
+Model Transformed(const Request& request, Report& report) {
+  CheckRequest(request);
+  const Pipeline pipeline(request.transforms);
+  const bool verify = request.verify || !request.verify_inputs.empty() || request.verify_tolerance;
+  VerifyOptions verify_options{{}, request.verify_tolerance};
+  if (!request.verify_inputs.empty()) verify_options.inputs = ReadNpz(ExpandPath(request.verify_inputs));
+  for (const std::string& library : request.load_library) LoadOpLibrary(ExpandPath(library));
+
+  Model model = ReadModel(ExpandPath(request.in_graph), request.tags);
+  if (model.kind != Model::kSavedModel && !request.tags.empty()) throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
+  Graph& graph = *model.graph;
+  Original original;
+  const Selection selection{request.inputs, request.outputs, request.signature, WantsSavedModel(request)};
+  PrepareModel(model, selection, report, verify ? &original : nullptr);
+  pipeline.CheckListedNames(graph);
+  report.input_format = FormatOf(model);
+  report.before = Stats::Of(graph, model.bytes);
+
+  std::optional<Graph> frozen;
+  if (verify) frozen.emplace(graph);
+  pipeline.Run(graph, report, request.announce);
+  if (model.kind != Model::kGraphDef) {
+    RefuseUpdatesOfFrozenVariables(graph);
+    graph.library().KeepOnlyNeededBy(graph);
+  }
+  if (verify) {
+    if (!WantsSavedModel(request)) EncodeGraphDef(graph);  // Refuses one that is too large before it is run.
+    report.verification = Verify(original, *frozen, pipeline, model, verify_options);
+  }
+  report.inputs = graph.interface().inputs;
+  report.outputs = graph.interface().outputs;
+  return model;
+}
+
+// A GraphDef has no loader to feed the paths of its assets, so they become defaults.
+void DefaultToAssetPaths(Model& model, Report& report) {
+  Rewriter rw(*model.graph);
+  for (const Asset& asset : model.assets) {
+    Node& node = rw.graph().Get(TensorName::Parse(rw.graph().interface().CurrentName(asset.tensor)).node, "asset");
+    const std::string path = std::filesystem::absolute(model.PathOf(asset)).lexically_normal();
+    const Tensor default_path({}, {path});
+    const std::vector<Output> old_default = node.CopyInputs();
+    Node& value = rw.AddConst(node, absl::StrCat(node.name(), "/path"), default_path);
+    rw.Become(node, "PlaceholderWithDefault", {value}).SetType("dtype", tensorflow::DT_STRING).SetShape("shape", default_path.dims());
+    for (const Output& input : old_default) rw.RemoveIfUnused(*input);
+    report.notes.push_back(absl::StrCat("the graph reads '", path, "'; if that moves, feed its path to '", node.name(), "'"));
+  }
+  rw.graph().RepairColocation();
+}
+
+Rope ToGraphDef(Model& model, bool as_text, Report& report) {
+  DefaultToAssetPaths(model, report);
+  report.initializers = model.graph->interface().initializers;
+  if (!report.initializers.empty()) {
+    report.notes.push_back(absl::StrCat("run the node '", absl::StrJoin(report.initializers, "' and '"),
+                                        "' once before any output, to initialise the graph's tables"));
+  }
+  Rope encoded = EncodeGraphDef(*model.graph, as_text);
+  report.output_format = as_text ? "text GraphDef" : "GraphDef";
+  report.after = Stats::Of(*model.graph, encoded.size());
+  return encoded;
+}
+
+}  // namespace
+
+Report TransformFile(const Request& request) {
+  const QuietTensorFlow quiet;
+  const absl::Time start = absl::Now();
+  if (request.out_graph.empty()) throw Invalid("out_graph is required");
+  const Path out = ExpandPath(request.out_graph);
+  if (WantsSavedModel(request)) CheckSavedModelDestination(out);
+
+  Report report;
+  Model model = Transformed(request, report);
+  if (WantsSavedModel(request)) {
+    FinishSignatures(model);
+    report.initializers = model.graph->interface().initializers;
+    report.output_format = "SavedModel";
+    report.after = Stats::Of(*model.graph, WriteSavedModel(model, out));
+  } else {
+    std::error_code ignored;
+    for (const Path& file : model.kind == Model::kGraphDef ? std::vector<Path>() : ModelFiles(ExpandPath(request.in_graph))) {
+      if (!std::filesystem::equivalent(file, out, ignored)) continue;
+      throw Invalid("writing a GraphDef to '", out.native(), "' would destroy the ", FormatOf(model), " that it is part of; choose another name");
+    }
+    if (out.extension() == ".pbtxt" && !request.output_as_text) {
+      report.warnings.push_back(absl::StrCat("'", out.native(), "' is binary despite its name; add --output_as_text for text"));
+    }
+    WriteFile(out, ToGraphDef(model, request.output_as_text, report));
+  }
+  report.seconds = absl::ToDoubleSeconds(absl::Now() - start);
+  return report;
+}
+
+Rope TransformFileToGraphDef(const Request& request, Report& report) {
+  const QuietTensorFlow quiet;
+  Model model = Transformed(request, report);
+  return ToGraphDef(model, /*as_text=*/false, report);
+}
+
+Rope TransformGraph(const Blob& graph_def, std::string_view inputs, std::string_view outputs,
+                    std::string_view transforms, Report& report) {
+  const QuietTensorFlow quiet;
+  const Pipeline pipeline(transforms);
+  Model model = ReadModelFromBytes(graph_def);
+  PrepareModel(model, {SplitNames(inputs), SplitNames(outputs), "", false}, report);
+  pipeline.CheckListedNames(*model.graph);
+  pipeline.Run(*model.graph, report);
+  return EncodeGraphDef(*model.graph);
+}
+
+}  // namespace graph_transforms

@@ -1,0 +1,10 @@
+# TensorFlow's kernels and shape functions, loaded when first needed.
+
+cc_library(
+    name = "runtime",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
+    visibility = ["//cc:__subpackages__"],
+    deps = ["//cc/graph"],
+)

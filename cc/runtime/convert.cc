@@ -1,0 +1,44 @@
+#include "cc/runtime/convert.h"
+
+#include <algorithm>
+
+#include "cc/graph/error.h"
+
+namespace graph_transforms {
+
+tensorflow::Tensor NewTensorFlowTensor(DataType dtype, absl::Span<const int64_t> dims) {
+  tensorflow::TensorShape shape;
+  ThrowIfError(tensorflow::TensorShape::BuildTensorShape(dims, &shape), "bad tensor shape");
+  if (dtype != tensorflow::DT_STRING && ElementSize(dtype) == 0) {
+    throw Invalid("tensors of type ", TypeName(dtype), " cannot be stored in a graph");
+  }
+  tensorflow::Tensor tensor(dtype, shape);
+  if (!tensor.IsInitialized()) throw std::bad_alloc();
+  return tensor;
+}
+
+tensorflow::Tensor ToTensorFlow(const Tensor& tensor) {
+  tensorflow::Tensor result = NewTensorFlowTensor(tensor.dtype(), tensor.dims());
+  if (tensor.dtype() == tensorflow::DT_STRING) {
+    std::copy(tensor.strings().begin(), tensor.strings().end(), result.flat<tensorflow::tstring>().data());
+  } else {
+    PreferHugePages(result.data(), tensor.bytes().size());
+    tensor.bytes().CopyTo(static_cast<char*>(result.data()));
+  }
+  return result;
+}
+
+std::optional<Tensor> FromTensorFlow(const tensorflow::Tensor& tensor) {
+  const auto sizes = tensor.shape().dim_sizes();
+  Dims dims(sizes.begin(), sizes.end());
+  if (tensor.dtype() == tensorflow::DT_STRING) {
+    const auto flat = tensor.unaligned_flat<tensorflow::tstring>();
+    return Tensor(std::move(dims), std::vector<std::string>(flat.data(), flat.data() + flat.size()));
+  }
+  if (ElementSize(tensor.dtype()) == 0 || !tensor.IsInitialized()) return std::nullopt;
+  if (tensor.NumElements() == 0) return Tensor(tensor.dtype(), std::move(dims), Blob());
+  const auto owner = std::make_shared<const tensorflow::Tensor>(tensor);
+  return Tensor(tensor.dtype(), std::move(dims), Blob::View(owner->tensor_data(), owner));
+}
+
+}  // namespace graph_transforms

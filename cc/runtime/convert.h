@@ -1,0 +1,20 @@
+// Between our tensors and TensorFlow's.
+#pragma once
+
+#include <optional>
+
+#include "cc/graph/tensor.h"
+#include "tensorflow/core/framework/tensor.h"
+
+namespace graph_transforms {
+
+// Copies, since kernels need aligned memory.
+tensorflow::Tensor ToTensorFlow(const Tensor& tensor);
+
+// Shares the memory. Fails on resources and variants.
+std::optional<Tensor> FromTensorFlow(const tensorflow::Tensor& tensor);
+
+// Allocates, or fails with an Error where TensorFlow would abort.
+tensorflow::Tensor NewTensorFlowTensor(DataType dtype, absl::Span<const int64_t> dims);
+
+}  // namespace graph_transforms

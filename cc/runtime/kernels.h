@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+namespace graph_transforms {
+
+// Loads libtensorflow_cc, which holds the kernels and shape functions. It takes longer than most transforms do.
+void LoadKernels();
+
+// Loads a library of custom ops.
+void LoadOpLibrary(const std::string& path);
+
+// While one of these exists TensorFlow logs nothing: its failures reach the user through our own messages.
+class QuietTensorFlow {
+ public:
+  QuietTensorFlow();
+  QuietTensorFlow(const QuietTensorFlow&) = delete;
+  ~QuietTensorFlow();
+};
+
+}  // namespace graph_transforms

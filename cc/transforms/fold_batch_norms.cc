@@ -1,0 +1,20 @@
+#include "cc/passes/layer_folding.h"
+#include "cc/pipeline/registry.h"
+
+namespace graph_transforms {
+namespace {
+
+void FoldBatchNorms(TransformFuncContext&, Rewriter& rw) { FoldIntoLayers(rw, Foldable::kArithmetic); }
+void FoldOldBatchNorms(TransformFuncContext&, Rewriter& rw) { FoldIntoLayers(rw, Foldable::kBatchNorms); }
+
+REGISTER_GRAPH_TRANSFORM("fold_batch_norms", FoldBatchNorms)
+    .Help("Folds per-channel Mul, RealDiv, Add, Sub and BiasAdd with constants into the weights of the convolution or "
+          "MatMul before them, and at most one BiasAdd. Run fold_constants first.")
+    .MakesNamesWith({"/biasadd", "_bn_"});
+
+REGISTER_GRAPH_TRANSFORM("fold_old_batch_norms", FoldOldBatchNorms)
+    .Help("Does the same for FusedBatchNorm, FusedBatchNormV2, FusedBatchNormV3 and BatchNormWithGlobalNormalization.")
+    .MakesNamesWith({"/biasadd", "_bn_"});
+
+}  // namespace
+}  // namespace graph_transforms

@@ -1,0 +1,55 @@
+#include "absl/container/flat_hash_set.h"
+#include "cc/passes/constant_folding.h"
+#include "cc/passes/default_attrs.h"
+#include "cc/passes/prune.h"
+#include "cc/pipeline/registry.h"
+
+namespace graph_transforms {
+namespace {
+
+absl::flat_hash_set<std::string> SetOf(const std::vector<std::string>& names) { return {names.begin(), names.end()}; }
+
+void RefuseTensorListedTwice(const Interface& interface) {
+  if (!interface.inputs_are_required || !interface.outputs_are_listed) return;
+  absl::flat_hash_set<std::pair<std::string_view, int>> fed;
+  for (const std::string& name : interface.inputs) fed.emplace(TensorName::Parse(name).node, TensorName::Parse(name).port);
+  for (const std::string& name : interface.outputs) {
+    const TensorName tensor = TensorName::Parse(name);
+    if (fed.contains({tensor.node, tensor.port})) throw Invalid("'", name, "' is listed as both an input and an output");
+  }
+}
+
+void FoldConstants(TransformFuncContext& context, Rewriter& rw) {
+  Graph& graph = rw.graph();
+  RequireListedNodes(graph);
+  RefuseTensorListedTwice(graph.interface());
+  const bool clear_output_shapes = context.Bool("clear_output_shapes");
+  for (Node& node : graph) {
+    if (clear_output_shapes && !node.fed()) node.RemoveAttr(kOutputShapesAttr);
+    if (node.listing().cut && node.Is("PlaceholderWithDefault")) {
+      CutAt(rw, node, std::nullopt, ShapeOf(node.attr("shape").shape()));
+    }
+  }
+
+  const auto ops = SetOf(context.Strings("exclude_op")), names = SetOf(context.Strings("exclude_node"));
+  FoldingRules rules;
+  rules.excluded = [&](const Node& node) { return ops.contains(node.op()) || names.contains(node.name()); };
+  rules.trust_stored_shapes = !clear_output_shapes;
+  rules.max_result_bytes = context.Int("max_constant_size_in_bytes");
+  FoldConstantExpressions(rw, rules);
+  AddDefaultAttrs(graph);
+}
+
+REGISTER_GRAPH_TRANSFORM("fold_constants", FoldConstants)
+    .Help("Replaces constant expressions by their values, using TensorFlow's CPU kernels and static shapes, and a "
+          "conditional on a constant by the branch taken. An unlisted PlaceholderWithDefault counts as its default. "
+          "Nodes that the outputs do not need go.")
+    .Takes(Parameter::Bool("clear_output_shapes", "Drops `_output_shapes` first, as they are often stale.").Default("true"))
+    .Takes(Parameter::String("exclude_op", "An op type that is not folded.").Repeated())
+    .Takes(Parameter::String("exclude_node", "A node that is not folded.").Repeated())
+    .Takes(Parameter::Int("max_constant_size_in_bytes", "The largest result of a fold that makes the graph larger.")
+               .Default("10485760").AtLeast(0))
+    .MakesNamesWith({"__cf__"});
+
+}  // namespace
+}  // namespace graph_transforms

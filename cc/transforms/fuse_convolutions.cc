@@ -1,0 +1,88 @@
+#include "cc/passes/convolutions.h"
+#include "cc/passes/layers.h"
+#include "cc/pipeline/registry.h"
+
+namespace graph_transforms {
+namespace {
+
+struct Pattern {
+  Node* resize;  // Either may be absent.
+  Node* pad;
+  Node* conv;
+};
+
+// The fused kernels refuse to work on rows and patches that outgrow their fixed buffers.
+bool FitsBuffers(const Node& conv, Shapes& shapes) {
+  constexpr double kBufferBytes = 8 << 20;
+  const Dims input = *shapes.Of(conv.input(0)), filter = *shapes.Of(conv.input(kWeightsSlot));
+  const double row_width = std::max<double>(input[2], 1) + filter[1];
+  return filter[0] * row_width * filter[2] * ElementSize(conv.attr("T").type()) <= kBufferBytes;
+}
+
+std::optional<std::string_view> WhyNotFused(const Pattern& match, Shapes& shapes) {
+  const auto [resize, pad, conv] = match;
+  if ((pad && !IsPrivateTo(*pad, *conv)) || (resize && !IsPrivateTo(*resize, pad ? *pad : *conv))) {
+    return "the resized or padded tensor is still needed";
+  }
+  const DataType dtype = conv->attr("T").type();
+  if (!IsFloat(dtype) || dtype == tensorflow::DT_BFLOAT16 || (resize && resize->attr("T").type() != dtype)) {
+    return "the fused op does not take its input's type";
+  }
+  if (resize && resize->attr("half_pixel_centers").b()) return "the fused op has no half_pixel_centers";
+  if (pad) {
+    const std::vector<int64_t> sizes = ConstantInts(pad->input(1));
+    if (pad->attr("Tpaddings").type() != tensorflow::DT_INT32) return "the fused op takes only int32 paddings";
+    if (sizes.size() != 8 || sizes[0] || sizes[1] || sizes[6] || sizes[7]) return "it may pad more than height and width";
+  }
+  if (const std::optional<std::string_view> why = WhyNotPlainConvolution(*conv, shapes)) return why;
+  if (!FitsBuffers(*conv, shapes)) return "it is too large for the fused kernel";
+  return std::nullopt;
+}
+
+void Fuse(Rewriter& rw, const Pattern& match) {
+  const auto [resize, pad, conv] = match;
+  std::vector<Output> inputs = resize ? resize->CopyInputs() : std::vector{pad->input(0)};
+  const Tensor no_padding = Tensor::OfInts(tensorflow::DT_INT32, {4, 2}, std::vector<int64_t>(8));
+  inputs.push_back(pad ? pad->input(1) : rw.AddConst(*resize, absl::StrCat(conv->name(), "_dummy_paddings"), no_padding));
+  inputs.push_back(conv->input(kWeightsSlot));
+
+  const Node old = *conv;
+  rw.Become(*conv, resize ? "FusedResizeAndPadConv2D" : "FusedPadConv2D", inputs);
+  conv->CopyAttr(old, "T").CopyAttr(old, "strides").CopyAttr(old, "padding");
+  conv->SetString("mode", pad ? pad->attr("mode").s() : "REFLECT");
+  if (resize) conv->SetBool("resize_align_corners", resize->attr("align_corners").b());
+  for (Node* fused : {pad, resize}) {
+    if (fused) rw.InheritControls(*conv, *fused);
+  }
+  rw.RemoveIfUnused(pad ? *pad : *resize);
+}
+
+void FuseIntoConvolutions(Rewriter& rw, bool with_resize, bool with_pad) {
+  const Pool& pool = rw.graph().pool();
+  if ((with_resize && !pool.MayUseOp("ResizeBilinear")) || (with_pad && !pool.MayUseOp("MirrorPad"))) return;
+  Shapes shapes(rw.graph());
+  rw.Apply({"Conv2D"}, [&](Node& conv) {
+    Pattern match{nullptr, with_pad ? conv.input(0).node : nullptr, &conv};
+    if (with_pad && !match.pad->Is("MirrorPad")) return;
+    if (with_resize) match.resize = (with_pad ? *match.pad : conv).input(0).node;
+    if (with_resize && !match.resize->Is("ResizeBilinear")) return;
+    if (const std::optional<std::string_view> why = WhyNotFused(match, shapes)) return rw.Decline(conv, *why);
+    shapes.Of(conv);  // While the op is still one whose shape function knows the most.
+    Fuse(rw, match);
+  });
+}
+
+void FuseResizePadAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, true, true); }
+void FuseResizeAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, true, false); }
+void FusePadAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, false, true); }
+
+REGISTER_GRAPH_TRANSFORM("fuse_resize_pad_and_conv", FuseResizePadAndConv)
+    .Help("Replaces ResizeBilinear, MirrorPad and Conv2D by one FusedResizeAndPadConv2D.");
+REGISTER_GRAPH_TRANSFORM("fuse_resize_and_conv", FuseResizeAndConv)
+    .Help("Replaces ResizeBilinear and Conv2D by one FusedResizeAndPadConv2D.")
+    .MakesNamesWith({"_dummy_paddings"});
+REGISTER_GRAPH_TRANSFORM("fuse_pad_and_conv", FusePadAndConv)
+    .Help("Replaces MirrorPad and Conv2D by one FusedPadConv2D.");
+
+}  // namespace
+}  // namespace graph_transforms

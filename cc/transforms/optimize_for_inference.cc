@@ -1,0 +1,120 @@
+#include <algorithm>
+#include "absl/strings/match.h"
+#include "cc/graph/order.h"
+#include "cc/graph/writer.h"
+#include "cc/passes/constant_folding.h"
+#include "cc/passes/duplicates.h"
+#include "cc/passes/inlining.h"
+#include "cc/passes/layer_folding.h"
+#include "cc/passes/prune.h"
+#include "cc/passes/training.h"
+#include "cc/pipeline/registry.h"
+
+namespace graph_transforms {
+namespace {
+
+constexpr int kMostRounds = 10;
+// Folding may add this much to the file: a few pages, and a hundredth of its constants.
+constexpr int64_t kFreeGrowthBytes = 16 << 10;
+constexpr int64_t kGrowthDivisor = 100;
+
+int64_t AllowedGrowth(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Node& node : graph) bytes += node.Is("Const") ? node.stored_bytes() : 0;
+  return kFreeGrowthBytes + bytes / kGrowthDivisor;
+}
+
+// Nodes that keep weights small, or that tell a later converter how they are quantized.
+bool BelongsToQuantization(const Node& node) {
+  constexpr size_t kLargestCastScalars = 128;
+  if (node.Is("Cast")) {
+    const bool widens = ElementSize(node.attr("DstT").type()) > ElementSize(node.attr("SrcT").type());
+    return widens && node.input(0)->content().size() > kLargestCastScalars;
+  }
+  return node.Is("Dequantize") || absl::StartsWith(node.op(), "FakeQuant") || absl::StartsWith(node.op(), "QuantizeAndDequantize");
+}
+
+// Whether each reader of an IdentityN may do without waiting for its other inputs.
+bool InputsAreIndependent(Rewriter& rw, const Node& node) {
+  return std::all_of(node.inputs().begin(), node.inputs().end(), [&](const Edge& input) {
+    return rw.effects().UpTo(*input) == Effect::kNone && rw.conditions().Of(input) == rw.conditions().Of(node.input(0));
+  });
+}
+
+void RemoveIdentity(Rewriter& rw, Node& node) {
+  Node& source = *node.input(0);
+  // Converters recognise a v1 loop's body by these.
+  if (IsSwitch(source) || !rw.Bypass(node) || !node.Is("Identity")) return;
+  const bool may_be_renamed = OutputCount(source) == 1 && !IsControlFlow(source) && !IsAnyPlaceholder(source) &&
+                              rw.effects().Of(source) == Effect::kNone;
+  if (node.listed() && may_be_renamed && IsPrivateTo(source, node)) rw.MergeIntoSource(node);
+}
+
+void RemoveNodesThatDoNothing(Rewriter& rw) {
+  for (Node* node : TopologicalOrder(rw.graph())) {
+    if (node->fed()) continue;
+    const bool passes_input_on = node->IsAnyOf({"StopGradient", "PreventGradient", "Snapshot", "CheckNumerics", "CheckNumericsV2",
+                                                "Print", "DebugIdentity", "DebugIdentityV2", "DebugIdentityV3"});
+    if (passes_input_on) {
+      const DataType dtype = node->attr("T").type();
+      rw.KeepInsideWith(*node, *node);
+      rw.Become(*node, "Identity", {node->input(0)}).SetType("T", dtype);
+    }
+    if (node->Is("Identity") || (node->Is("IdentityN") && InputsAreIndependent(rw, *node))) RemoveIdentity(rw, *node);
+    if (!node->removed() && !node->listed() && node->IsAnyOf({"Assert", "PrintV2"})) rw.Dissolve(*node);
+  }
+}
+
+// Returns whether a fold was declined because its weights are shared.
+bool Simplify(Rewriter& rw, FoldingRules& rules, bool copy_shared_weights) {
+  Graph& graph = rw.graph();
+  bool met_shared_weights = false;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const int64_t edits = graph.edits();
+    rw.ForgetAnalyses();
+    RemoveControlEdges(rw, [&](Node& source) { return rw.effects().UpTo(source) <= Effect::kDebug; });
+    RemoveNodesThatDoNothing(rw);
+    FoldConstantExpressions(rw, rules);
+    RemoveIdleDropout(rw);
+    met_shared_weights = FoldIntoLayers(rw, Foldable::kBoth, copy_shared_weights);
+    MergeDuplicates(rw);
+    if (graph.edits() == edits) break;
+  }
+  RemoveUnneededNodes(graph);
+  return met_shared_weights;
+}
+
+void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
+  Graph& graph = rw.graph();
+  RequireListedNodes(graph);
+  CutAtComputedInputs(rw);
+  RemoveUnneededNodes(graph);
+  InlineAllCalls(rw);
+  for (Node& node : graph) {
+    if (!node.fed()) node.RemoveAttr(kOutputShapesAttr);
+  }
+
+  const int64_t allowed_growth = AllowedGrowth(graph);
+  FoldingRules rules;
+  rules.excluded = BelongsToQuantization;
+  rules.max_result_bytes = rules.growth_budget = allowed_growth;
+  if (Simplify(rw, rules, /*copy_shared_weights=*/false)) {
+    // Layers that share weights often share their batch norm too, so that the scaled copies merge again.
+    const Graph without_copies = graph;
+    const int64_t limit = WriteGraph(graph).size() + std::min(allowed_growth, rules.growth_budget);
+    Simplify(rw, rules, /*copy_shared_weights=*/true);
+    if (static_cast<int64_t>(WriteGraph(graph).size()) > limit) graph = without_copies;
+  }
+
+  graph.library().KeepOnlyNeededBy(graph);
+  graph.Reorder(TopologicalOrder(graph));
+  for (std::string& warning : WarningsAboutTrainingMode(graph)) context.report().warnings.push_back(std::move(warning));
+}
+
+REGISTER_GRAPH_TRANSFORM("optimize_for_inference", OptimizeForInference)
+    .Help("The transform to use when in doubt. It inlines calls, cuts to the outputs, drops debug ops, needless Identity "
+          "nodes and dead training branches, folds constants and batch norms, merges duplicates and sorts. Results "
+          "change by rounding at most, quantized weights stay quantized, and only standard ops come out.");
+
+}  // namespace
+}  // namespace graph_transforms

@@ -1,0 +1,53 @@
+#include "cc/passes/masks.h"
+#include "cc/passes/prune.h"
+#include "cc/passes/training.h"
+#include "cc/pipeline/registry.h"
+
+namespace graph_transforms {
+namespace {
+
+void Record(TransformFuncContext& context, const std::vector<MaskedLayer>& layers) {
+  context.report().masked.insert(context.report().masked.end(), layers.begin(), layers.end());
+}
+
+void DropTrainingUpdates(TransformFuncContext& context, Rewriter& rw) {
+  RequireListedNodes(rw.graph());
+  Record(context, ApplyWrittenBackMasks(rw));
+  StopTrackingStatistics(rw);
+  // Reads of what were variables no longer have anything to wait for, and would keep the masks alive.
+  RemoveControlEdges(rw, [&](Node& source) { return rw.effects().UpTo(source) == Effect::kNone; });
+  RemoveUnneededNodes(rw.graph());
+}
+
+REGISTER_GRAPH_TRANSFORM("drop_training_updates", DropTrainingUpdates)
+    .Help("Lets a checkpoint or SavedModel be frozen although its outputs update variables as training libraries do. "
+          "Fake-quantization ranges and batch-norm averages keep their stored values, and a mask that is written back "
+          "into its weights on each run is applied once.");
+
+void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
+  Graph& graph = rw.graph();
+  Report& report = context.report();
+  const size_t known_layers = report.masked.size();
+  DropTrainingUpdates(context, rw);
+  Record(context, FoldMasks(rw));
+  RemoveUnneededNodes(graph);
+
+  if (report.masked.size() == known_layers) report.notes.push_back("nothing pruned was found: no constant is multiplied by a mask");
+  for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
+  for (const Node& node : graph) {
+    if (IsVariable(node) && graph.interface().initializers.empty()) {
+      throw Invalid("'", node.name(), "' is a variable, so the graph is not frozen; start from its checkpoint");
+    }
+    if (!node.fed() && IsInputPipeline(node)) {
+      report.warnings.push_back(absl::StrCat("the graph still reads from the input pipeline at '", node.name(),
+                                             "'; to feed that node instead, list it as an input (--input_node_names)"));
+    }
+  }
+}
+
+REGISTER_GRAPH_TRANSFORM("strip_pruning_vars", StripPruningVars)
+    .Help("Does drop_training_updates, and replaces each product of weights and a pruning mask by one constant of the "
+          "same name. Masks that can be fed are left alone.");
+
+}  // namespace
+}  // namespace graph_transforms

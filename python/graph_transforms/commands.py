@@ -1,0 +1,34 @@
+"""The commands that pip installs. Each runs the same C++ as the program that Bazel builds."""
+
+import os
+import signal
+import sys
+
+
+def _run(name: str) -> None:
+    # Python's handlers would not run until the C++ returns.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        from graph_transforms._loader import native
+    except ImportError as error:
+        print(f"{name}: error: {error}", file=sys.stderr)
+        sys.exit(255)
+    # The output is complete on return, and unloading TensorFlow is slow.
+    os._exit(getattr(native, name)([os.fsencode(argument) for argument in sys.argv[1:]]))
+
+
+def transform_graph() -> None:
+    _run("transform_graph")
+
+
+def summarize_graph() -> None:
+    _run("summarize_graph")
+
+
+def compare_graphs() -> None:
+    _run("compare_graphs")
+
+
+def strip_pruning_vars() -> None:
+    _run("strip_pruning_vars")

@@ -1,0 +1,126 @@
+// The module graph_transforms._native. Reports cross as JSON, and no work is done while holding the GIL.
+#include "cc/cli/programs.h"
+#include "cc/io/read_model.h"
+#include "cc/pipeline/summary.h"
+#include "cc/pipeline/transform_graph.h"
+#include "cc/runtime/kernels.h"
+#include "pybind11/pybind11.h"
+#include "pybind11/stl.h"
+
+namespace graph_transforms {
+namespace {
+
+namespace py = pybind11;
+
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+// Names in a model, and so messages about them, need not be UTF-8.
+py::str ToText(std::string_view text) {
+  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
+}
+
+// ValueError or RuntimeError, with TensorFlow's status code as `error_code`.
+void RaiseInPython(std::exception_ptr thrown) try {
+  std::rethrow_exception(thrown);
+} catch (const Error& error) {
+  const py::handle type = error.code() == absl::StatusCode::kInvalidArgument ? PyExc_ValueError : PyExc_RuntimeError;
+  const py::object exception = type(ToText(error.what()));
+  exception.attr("error_code") = static_cast<int>(error.code());
+  py::set_error(type, exception);
+}
+
+void Log(const char* level, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) {
+    py::module_::import("logging").attr("getLogger")("graph_transforms").attr(level)("%s", ToText(line));
+  }
+}
+
+// Runs `transform`, and has it write its result straight into a bytes object.
+py::bytes ToBytes(absl::FunctionRef<Rope()> transform) {
+  Rope encoded;
+  {
+    const py::gil_scoped_release release;
+    encoded = transform();
+  }
+  const auto result = py::reinterpret_steal<py::bytes>(PyBytes_FromStringAndSize(nullptr, encoded.size()));
+  if (!result) throw py::error_already_set();
+  const py::gil_scoped_release release;
+  encoded.CopyTo(PyBytes_AS_STRING(result.ptr()));
+  return result;
+}
+
+py::bytes TransformBuffer(const py::buffer& graph, const std::string& inputs, const std::string& outputs,
+                          const std::string& transforms, Report& report) {
+  const auto contiguous = py::reinterpret_steal<py::object>(PyMemoryView_GetContiguous(graph.ptr(), PyBUF_READ, 'C'));
+  if (!contiguous) throw py::error_already_set();
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(contiguous.ptr());
+  const Blob bytes = Blob::View({static_cast<const char*>(buffer.buf), static_cast<size_t>(buffer.len)});
+  return ToBytes([&] { return TransformGraph(bytes, inputs, outputs, transforms, report); });
+}
+
+py::bytes TransformGraphWithStringInputs(const py::buffer& graph, const std::string& inputs, const std::string& outputs,
+                                         const std::string& transforms) {
+  Report report;
+  const py::bytes result = TransformBuffer(graph, inputs, outputs, transforms, report);
+  Log("info", report.notes);
+  Log("warning", report.warnings);
+  return result;
+}
+
+std::string SummarizeToJson(const std::string& path, const std::string& signature, const std::vector<std::string>& tags) {
+  const QuietTensorFlow quiet;
+  DanglingEdges dangling;
+  const Model model = ReadModelToSummarize(path, signature, tags, dangling);
+  return ToJson(Summarize(model, dangling));
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  py::register_local_exception_translator(RaiseInPython);
+  module.def("TransformGraphWithStringInputs", TransformGraphWithStringInputs, py::arg("graph"), py::arg("inputs"),
+             py::arg("outputs"), py::arg("transforms"),
+             "Applies transforms to a serialised GraphDef. `inputs` and `outputs` are names separated by commas.");
+
+  py::class_<Request>(module, "Request", py::module_local())
+      .def(py::init())
+      .def_readwrite("in_graph", &Request::in_graph)
+      .def_readwrite("out_graph", &Request::out_graph)
+      .def_property("inputs", nullptr, [](Request& request, const std::string& names) { request.inputs = SplitNames(names); })
+      .def_property("outputs", nullptr, [](Request& request, const std::string& names) { request.outputs = SplitNames(names); })
+      .def_property("tags", nullptr, [](Request& request, const std::string& names) { request.tags = SplitNames(names); })
+      .def_readwrite("transforms", &Request::transforms)
+      .def_readwrite("signature", &Request::signature)
+      .def_readwrite("output_format", &Request::output_format)
+      .def_readwrite("output_as_text", &Request::output_as_text)
+      .def_readwrite("verify", &Request::verify)
+      .def_readwrite("verify_inputs", &Request::verify_inputs)
+      .def_readwrite("verify_tolerance", &Request::verify_tolerance)
+      .def_readwrite("load_library", &Request::load_library);
+  module.def("transform_file", [](const Request& request) { return ToJson(TransformFile(request)); }, WithoutGil());
+  module.def("transform_file_to_bytes", [](const Request& request) {
+    Report report;
+    const py::bytes result = ToBytes([&] { return TransformFileToGraphDef(request, report); });
+    return std::pair(result, ToJson(report));
+  });
+  module.def("transform_bytes", [](const py::buffer& graph, const std::string& outputs, const std::string& transforms) {
+    Report report;
+    const py::bytes result = TransformBuffer(graph, "", outputs, transforms, report);
+    return std::pair(result, ToJson(report));
+  });
+  module.def("summarize", [](const std::string& path, const std::string& signature, const std::string& tags) {
+    return SummarizeToJson(path, signature, SplitNames(tags));
+  }, WithoutGil());
+  module.def("model_files", [](const std::string& path) {
+    std::vector<py::bytes> files;
+    for (const Path& file : ModelFiles(ExpandPath(path))) files.emplace_back(file.native());
+    return files;
+  });
+
+  module.def("transform_graph", ParseFlagsAndTransformGraph, WithoutGil());
+  module.def("summarize_graph", ParseFlagsAndSummarizeGraph, WithoutGil());
+  module.def("compare_graphs", ParseFlagsAndCompareGraphs, WithoutGil());
+  module.def("strip_pruning_vars", ParseFlagsAndStripPruningVars, WithoutGil());
+}
+
+}  // namespace graph_transforms
