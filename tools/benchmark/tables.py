@@ -26,7 +26,8 @@ def number(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1e3)} ms"
+    unit, name = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    return f"{number(seconds / unit)} {name}"
 
 
 def size(count: float) -> str:

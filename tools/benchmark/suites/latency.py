@@ -1,6 +1,5 @@
 """What optimize_for_inference buys at run time: loading and inference, before and after."""
 
-import statistics
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,6 +10,7 @@ from tools.benchmark.bench import Bench
 from tools.benchmark.isolation import in_child
 from tools.benchmark.workloads import Workload
 
+LOADS = 2
 INFERENCES = 25
 
 
@@ -30,14 +30,14 @@ def load(model: Path, optimizer: bool) -> Callable[[], object]:
 
 def load_time(model: Path, optimizer: bool) -> float:
     load(workloads.TINY.path, optimizer)  # Pays for what TensorFlow sets up once per process.
-    return clock(lambda: load(model, optimizer))
+    return min(clock(lambda: load(model, optimizer)) for _ in range(LOADS))
 
 
 def latencies(models: Sequence[Path], optimizer: bool) -> list[float]:
     """The models take turns, so that a busy moment costs each alike."""
     calls = [load(model, optimizer) for model in models]
     rounds = [[clock(call) for call in calls] for _ in range(INFERENCES)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+    return [min(column) for column in zip(*rounds, strict=True)]
 
 
 def before_and_after(name: str, before: float, after: float) -> dict[str, str]:
@@ -69,5 +69,5 @@ def run(bench: Bench) -> None:
     tables.show(
         "Running a model before and after optimize_for_inference",
         [row for workload in bench.selected(workloads.CONVOLUTIONAL) for row in rows(bench, workload)],
-        f"Loading runs from the file to the first result. Inference is the median of {INFERENCES} batches of one.",
+        f"The best of {LOADS} loads, from the file to the first result, and of {INFERENCES} inferences on one image.",
     )

@@ -1,5 +1,7 @@
 """How the deployment recipe's time and memory grow when a model grows tenfold."""
 
+from dataclasses import replace
+
 from tools.benchmark import checks, pipelines, tables, workloads
 from tools.benchmark.bench import Bench
 from tools.benchmark.checks import Verdict
@@ -34,6 +36,8 @@ def measure(bench: Bench, workload: Workload) -> tuple[list[float], str]:
 
 
 def run(bench: Bench) -> None:
+    # The large model gets as many runs as the small one, however slow it is.
+    bench = replace(bench, timer=replace(bench.timer, runs=bench.timer.runs or 3))
     rows = []
     for small, large in STEPS:
         if bench.selected([small, large]):
