@@ -20,9 +20,7 @@ py::str ToText(std::string_view text) {
 }
 
 // ValueError or RuntimeError, with TensorFlow's status code as `error_code`.
-void RaiseInPython(std::exception_ptr thrown) try {
-  std::rethrow_exception(thrown);
-} catch (const Error& error) {
+void RaiseInPython(std::exception_ptr thrown) try { std::rethrow_exception(thrown); } catch (const Error& error) {
   const py::handle type = error.code() == absl::StatusCode::kInvalidArgument ? PyExc_ValueError : PyExc_RuntimeError;
   const py::object exception = type(ToText(error.what()));
   exception.attr("error_code") = static_cast<int>(error.code());
@@ -67,7 +65,8 @@ py::bytes TransformGraphWithStringInputs(const py::buffer& graph, const std::str
   return result;
 }
 
-std::string SummarizeToJson(const std::string& path, const std::string& signature, const std::vector<std::string>& tags) {
+std::string SummarizeToJson(const std::string& path, const std::string& signature,
+                            const std::vector<std::string>& tags) {
   const QuietTensorFlow quiet;
   DanglingEdges dangling;
   const Model model = ReadModelToSummarize(path, signature, tags, dangling);
@@ -86,9 +85,12 @@ PYBIND11_MODULE(_native, module) {
       .def(py::init())
       .def_readwrite("in_graph", &Request::in_graph)
       .def_readwrite("out_graph", &Request::out_graph)
-      .def_property("inputs", nullptr, [](Request& request, const std::string& names) { request.inputs = SplitNames(names); })
-      .def_property("outputs", nullptr, [](Request& request, const std::string& names) { request.outputs = SplitNames(names); })
-      .def_property("tags", nullptr, [](Request& request, const std::string& names) { request.tags = SplitNames(names); })
+      .def_property("inputs", nullptr,
+                    [](Request& request, const std::string& names) { request.inputs = SplitNames(names); })
+      .def_property("outputs", nullptr,
+                    [](Request& request, const std::string& names) { request.outputs = SplitNames(names); })
+      .def_property("tags", nullptr,
+                    [](Request& request, const std::string& names) { request.tags = SplitNames(names); })
       .def_readwrite("transforms", &Request::transforms)
       .def_readwrite("signature", &Request::signature)
       .def_readwrite("output_format", &Request::output_format)
@@ -108,9 +110,12 @@ PYBIND11_MODULE(_native, module) {
     const py::bytes result = TransformBuffer(graph, "", outputs, transforms, report);
     return std::pair(result, ToJson(report));
   });
-  module.def("summarize", [](const std::string& path, const std::string& signature, const std::string& tags) {
-    return SummarizeToJson(path, signature, SplitNames(tags));
-  }, WithoutGil());
+  module.def(
+      "summarize",
+      [](const std::string& path, const std::string& signature, const std::string& tags) {
+        return SummarizeToJson(path, signature, SplitNames(tags));
+      },
+      WithoutGil());
   module.def("model_files", [](const std::string& path) {
     std::vector<py::bytes> files;
     for (const Path& file : ModelFiles(ExpandPath(path))) files.emplace_back(file.native());

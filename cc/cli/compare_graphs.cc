@@ -8,12 +8,13 @@ namespace graph_transforms {
 
 int ParseFlagsAndCompareGraphs(const std::vector<std::string>& arguments) {
   std::string signature, tags;
-  const Program program{"compare_graphs",
-                        "MODEL EXPECTED_MODEL [FLAGS]",
-                        "Exits with 0 if two models have the same nodes and functions, or prints the first difference and exits with 1.",
-                        {{"signature", &signature, "KEY", "compares one signature of a SavedModel (default: all)"},
-                         {"tags", &tags, "A,B", kTagsHelp}},
-                        2};
+  const Program program{
+      "compare_graphs",
+      "MODEL EXPECTED_MODEL [FLAGS]",
+      "Exits with 0 if two models have the same nodes and functions, or prints the first difference and exits with 1.",
+      {{"signature", &signature, "KEY", "compares one signature of a SavedModel (default: all)"},
+       {"tags", &tags, "A,B", kTagsHelp}},
+      2};
 
   return RunProgram(program, arguments, [&](const std::vector<std::string>& paths) {
     const Model actual = ReadModelToCompare(paths[0], signature, SplitNames(tags));

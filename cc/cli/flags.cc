@@ -39,7 +39,8 @@ void Set(const Flag& flag, std::string_view text) {
   if (bool* const* value = std::get_if<bool*>(&flag.value)) {
     if (!absl::SimpleAtob(text, *value)) throw Invalid("--", flag.name, " must be true or false, not '", text, "'");
   } else if (std::optional<double>* const* number = std::get_if<std::optional<double>*>(&flag.value)) {
-    if (!absl::SimpleAtod(text, &(*number)->emplace())) throw Invalid("--", flag.name, " must be a number, not '", text, "'");
+    if (!absl::SimpleAtod(text, &(*number)->emplace()))
+      throw Invalid("--", flag.name, " must be a number, not '", text, "'");
   } else if (std::string* const* single = std::get_if<std::string*>(&flag.value)) {
     **single = text;
   } else {
@@ -70,8 +71,10 @@ std::optional<std::vector<std::string>> Parse(const Program& program, const std:
       Set(flag, attached ? value : bare ? "true" : std::string_view(*next++));
     }
   }
-  if (operands.size() > program.operand_count) throw Invalid("unexpected argument '", operands.back(), "'. Usage: ", program.name, " ", program.usage);
-  if (operands.size() < program.operand_count) throw Invalid("too few arguments. Usage: ", program.name, " ", program.usage);
+  if (operands.size() > program.operand_count)
+    throw Invalid("unexpected argument '", operands.back(), "'. Usage: ", program.name, " ", program.usage);
+  if (operands.size() < program.operand_count)
+    throw Invalid("too few arguments. Usage: ", program.name, " ", program.usage);
   return operands;
 }
 

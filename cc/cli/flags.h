@@ -33,7 +33,8 @@ int RunProgram(const Program& program, const std::vector<std::string>& arguments
                absl::FunctionRef<int(const std::vector<std::string>& operands)> run);
 
 // The help for the flags that choose within a SavedModel.
-inline constexpr std::string_view kSignatureHelp = "a SavedModel's signature (default: serving_default, or the only one)";
+inline constexpr std::string_view kSignatureHelp =
+    "a SavedModel's signature (default: serving_default, or the only one)";
 inline constexpr std::string_view kTagsHelp = "the tags of a SavedModel's graph (default: serve, or the only graph)";
 
 }  // namespace graph_transforms

@@ -50,17 +50,20 @@ std::string HumanBytes(int64_t bytes) {
 }
 
 std::string ReportTable(const Report& report) {
-  std::string text = absl::StrCat("\n", Row("", "before", "after"), Row("format", report.input_format, report.output_format),
-                                  Row("bytes", HumanBytes(report.before.bytes), HumanBytes(report.after.bytes)),
-                                  Row("nodes", report.before.nodes, report.after.nodes), OpRows(report), "\n");
+  std::string text =
+      absl::StrCat("\n", Row("", "before", "after"), Row("format", report.input_format, report.output_format),
+                   Row("bytes", HumanBytes(report.before.bytes), HumanBytes(report.after.bytes)),
+                   Row("nodes", report.before.nodes, report.after.nodes), OpRows(report), "\n");
   for (const Report::Step& step : report.steps) {
-    absl::StrAppendFormat(&text, "%-30s %11.1f ms%s\n", step.name, 1000 * step.seconds, step.error ? "  (failed; skipped)" : "");
+    absl::StrAppendFormat(&text, "%-30s %11.1f ms%s\n", step.name, 1000 * step.seconds,
+                          step.error ? "  (failed; skipped)" : "");
   }
   absl::StrAppendFormat(&text, "%-30s %11.1f ms\n", "whole run", 1000 * report.seconds);
   if (!report.masked.empty()) absl::StrAppend(&text, "\n", MaskedTable(report));
   if (report.verification && !report.verification->why_not_verified) {
     absl::StrAppendFormat(&text, "\nVerification passed, with a tolerance of %g:\n", report.verification->tolerance);
-    for (const auto& [output, error] : report.verification->errors) absl::StrAppendFormat(&text, "  %-28s error %.2g\n", output, error);
+    for (const auto& [output, error] : report.verification->errors)
+      absl::StrAppendFormat(&text, "  %-28s error %.2g\n", output, error);
   }
   return text;
 }
@@ -86,7 +89,8 @@ std::string MaskedTable(const Report& report) {
 
 std::string DeclinedLines(const Report& report) {
   std::string text = report.declined.empty() ? "No rewrite was declined.\n" : "";
-  for (const auto& [transform, node, reason] : report.declined) absl::StrAppend(&text, transform, " declined '", node, "': ", reason, "\n");
+  for (const auto& [transform, node, reason] : report.declined)
+    absl::StrAppend(&text, transform, " declined '", node, "': ", reason, "\n");
   return text;
 }
 

@@ -25,11 +25,13 @@ int ParseFlagsAndStripPruningVars(const std::vector<std::string>& arguments) {
     request.inputs = SplitNames(inputs);
     request.outputs = SplitNames(outputs);
     if (request.in_graph.empty()) throw Invalid("--checkpoint_dir is required");
-    if (request.outputs.empty()) throw Invalid("--output_node_names is required; summarize_graph lists the likely ones");
+    if (request.outputs.empty())
+      throw Invalid("--output_node_names is required; summarize_graph lists the likely ones");
     request.out_graph = (output_dir.empty() ? std::filesystem::temp_directory_path() : Path(output_dir)) / filename;
     request.transforms = "strip_pruning_vars";
     const Report report = TransformFile(request);
-    std::cerr << MaskedTable(report) << NoteLines(report) << WarningLines(report) << "Wrote " << request.out_graph << "\n";
+    std::cerr << MaskedTable(report) << NoteLines(report) << WarningLines(report) << "Wrote " << request.out_graph
+              << "\n";
     return 0;
   });
 }

@@ -17,7 +17,8 @@ namespace {
 
 template <typename Items, typename Spell>
 std::string Joined(const Items& items, std::string_view separator, Spell spell) {
-  return absl::StrJoin(items, separator, [&](std::string* out, const auto& item) { absl::StrAppend(out, spell(item)); });
+  return absl::StrJoin(items, separator,
+                       [&](std::string* out, const auto& item) { absl::StrAppend(out, spell(item)); });
 }
 
 std::string Spell(const Summary::TensorEntry& tensor) {
@@ -33,8 +34,12 @@ std::string FoundLine(const Items& items, std::string_view qualifier, std::strin
 
 // Quoted, if the shell would otherwise make something else of it.
 std::string ShellWord(const std::string& word) {
-  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || std::string_view("_-./:,=+@").find(c) != std::string_view::npos; };
-  return std::all_of(word.begin(), word.end(), is_plain) ? word : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_-./:,=+@").find(c) != std::string_view::npos;
+  };
+  return std::all_of(word.begin(), word.end(), is_plain)
+             ? word
+             : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
 std::string BenchmarkLines(const Summary& summary, const std::string& path) {
@@ -46,25 +51,33 @@ std::string BenchmarkLines(const Summary& summary, const std::string& path) {
   return absl::StrCat("To use with tensorflow/tools/benchmark:benchmark_model try these arguments:\n",
                       "bazel run tensorflow/tools/benchmark:benchmark_model -- --graph=", ShellWord(path),
                       " --show_flops --input_layer=", ShellWord(Joined(layers, ",", name)),
-                      " --input_layer_type=", Joined(layers, ",", type), " --input_layer_shape=", Joined(layers, ":", shape),
+                      " --input_layer_type=", Joined(layers, ",", type),
+                      " --input_layer_shape=", Joined(layers, ":", shape),
                       " --output_layer=", ShellWord(Joined(summary.outputs, ",", name)), "\n");
 }
 
 void PrintSummary(const Summary& summary, const std::string& path) {
   using tensorflow::strings::HumanReadableNum;
-  const auto output = [](const Summary::OutputEntry& entry) { return absl::StrCat("(name=", entry.name, ", op=", entry.op, ") "); };
-  std::cout << FoundLine(summary.inputs, "possible ", "inputs", Spell) << FoundLine(summary.variables, "", "variables", Spell)
+  const auto output = [](const Summary::OutputEntry& entry) {
+    return absl::StrCat("(name=", entry.name, ", op=", entry.op, ") ");
+  };
+  std::cout << FoundLine(summary.inputs, "possible ", "inputs", Spell)
+            << FoundLine(summary.variables, "", "variables", Spell)
             << FoundLine(summary.outputs, "possible ", "outputs", output)
             << absl::StrFormat("Found %d (%s) const parameters, %d (%s) variable parameters, and %d control_edges\n",
                                summary.const_parameters, HumanReadableNum(summary.const_parameters),
-                               summary.variable_parameters, HumanReadableNum(summary.variable_parameters), summary.control_edges);
-  for (const auto& [device, count] : summary.devices) std::cout << count << " nodes assigned to device '" << device << "'\n";
-  for (const auto& [source, node] : summary.dangling) std::cout << "Invalid input " << source << " for node " << node << "\n";
+                               summary.variable_parameters, HumanReadableNum(summary.variable_parameters),
+                               summary.control_edges);
+  for (const auto& [device, count] : summary.devices)
+    std::cout << count << " nodes assigned to device '" << device << "'\n";
+  for (const auto& [source, node] : summary.dangling)
+    std::cout << "Invalid input " << source << " for node " << node << "\n";
   RefuseDanglingEdges(summary);
 
   std::vector<std::pair<std::string, int64_t>> ops(summary.ops.begin(), summary.ops.end());
   std::stable_sort(ops.begin(), ops.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
-  std::cout << "Op types used: " << Joined(ops, ", ", [](const auto& op) { return absl::StrCat(op.second, " ", op.first); }) << "\n";
+  std::cout << "Op types used: "
+            << Joined(ops, ", ", [](const auto& op) { return absl::StrCat(op.second, " ", op.first); }) << "\n";
   if (!summary.weight_bytes.empty()) {
     const auto bytes = [](const auto& entry) { return absl::StrCat(HumanBytes(entry.second), " ", entry.first); };
     std::cout << "Weights: " << Joined(summary.weight_bytes, ", ", bytes)
@@ -82,7 +95,8 @@ void PrintStructure(const Graph& graph) {
     std::vector<Edge> edges(node->inputs().begin(), node->inputs().end());
     edges.insert(edges.end(), node->controls().begin(), node->controls().end());
     std::cout << node->name() << " (" << node->op() << "): [" << Joined(edges, ", ", edge) << "]";
-    if (const std::optional<Tensor> value = node->value()) std::cout << ", value=" << ToTensorFlow(*value).DebugString();
+    if (const std::optional<Tensor> value = node->value())
+      std::cout << ", value=" << ToTensorFlow(*value).DebugString();
     std::cout << "\n";
   }
 }
@@ -92,14 +106,15 @@ void PrintStructure(const Graph& graph) {
 int ParseFlagsAndSummarizeGraph(const std::vector<std::string>& arguments) {
   std::string in_graph, signature, tags, format = "text";
   bool print_structure = false;
-  const Program program{"summarize_graph",
-                        "--in_graph=MODEL [FLAGS]",
-                        "Prints a model's likely inputs and outputs, its size and its ops.",
-                        {{"in_graph", &in_graph, "MODEL", "a GraphDef (binary or text), a SavedModel folder, or a checkpoint"},
-                         {"signature", &signature, "KEY", kSignatureHelp},
-                         {"tags", &tags, "A,B", kTagsHelp},
-                         {"format", &format, "FORMAT", "text (default) or json"},
-                         {"print_structure", &print_structure, "", "also prints every node, in execution order"}}};
+  const Program program{
+      "summarize_graph",
+      "--in_graph=MODEL [FLAGS]",
+      "Prints a model's likely inputs and outputs, its size and its ops.",
+      {{"in_graph", &in_graph, "MODEL", "a GraphDef (binary or text), a SavedModel folder, or a checkpoint"},
+       {"signature", &signature, "KEY", kSignatureHelp},
+       {"tags", &tags, "A,B", kTagsHelp},
+       {"format", &format, "FORMAT", "text (default) or json"},
+       {"print_structure", &print_structure, "", "also prints every node, in execution order"}}};
 
   return RunProgram(program, arguments, [&](const std::vector<std::string>&) {
     if (in_graph.empty()) throw Invalid("--in_graph is required");

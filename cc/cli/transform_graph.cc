@@ -23,7 +23,8 @@ as they are. This page is the output of `transform_graph --help=all`.
 
 std::string HelpOnTransforms(std::string_view topic) {
   if (!topic.empty() && topic != "all") return FindTransform(topic).Describe();
-  std::string text(topic.empty() ? "Transforms (--help=NAME describes one, and --help=all every one):\n" : kReferenceIntroduction);
+  std::string text(topic.empty() ? "Transforms (--help=NAME describes one, and --help=all every one):\n"
+                                 : kReferenceIntroduction);
   for (const auto& [name, transform] : AllTransforms()) {
     absl::StrAppend(&text, topic.empty() ? absl::StrCat("  ", name, "\n") : "\n" + transform.Describe());
   }
@@ -44,14 +45,17 @@ int ParseFlagsAndTransformGraph(const std::vector<std::string>& arguments) {
        {"out_graph", &request.out_graph, "PATH", "where the result goes; it is left as it was if anything fails"},
        {"inputs", &inputs, "A,B", "the tensors that will be fed (default: the signature's, or every placeholder)"},
        {"outputs", &outputs, "C,D", "the tensors that will be fetched (default: the signature's, or the likely ones)"},
-       {"transforms", &request.transforms, "LIST", "the transforms to apply, in order (default: optimize_for_inference)"},
+       {"transforms", &request.transforms, "LIST",
+        "the transforms to apply, in order (default: optimize_for_inference)"},
        {"signature", &request.signature, "KEY", kSignatureHelp},
        {"tags", &tags, "A,B", kTagsHelp},
-       {"output_format", &request.output_format, "FORMAT", "graph_def (default), or saved_model, which keeps all signatures"},
+       {"output_format", &request.output_format, "FORMAT",
+        "graph_def (default), or saved_model, which keeps all signatures"},
        {"output_as_text", &request.output_as_text, "", "writes the GraphDef as text"},
        {"verify", &request.verify, "", "runs the model before and after, and fails if the results differ"},
        {"verify_inputs", &request.verify_inputs, "FILE.npz", "verifies on these inputs instead of made-up ones"},
-       {"verify_tolerance", &request.verify_tolerance, "X", "the relative error allowed (default: 0.001, or 0.25 after a lossy transform)"},
+       {"verify_tolerance", &request.verify_tolerance, "X",
+        "the relative error allowed (default: 0.001, or 0.25 after a lossy transform)"},
        {"load_library", &request.load_library, "FILE", "loads a library of custom ops first; may repeat"},
        {"explain", &explain, "", "lists each rewrite that was declined, with its node and reason"},
        {"quiet", &quiet, "", "prints only warnings and errors"}},
@@ -62,7 +66,8 @@ int ParseFlagsAndTransformGraph(const std::vector<std::string>& arguments) {
     request.inputs = SplitNames(absl::StrJoin(inputs, ","));
     request.outputs = SplitNames(absl::StrJoin(outputs, ","));
     request.tags = SplitNames(absl::StrJoin(tags, ","));
-    if (ParseTransformParameters(request.transforms).empty()) throw Invalid("--transforms is empty; name one, or leave the flag out");
+    if (ParseTransformParameters(request.transforms).empty())
+      throw Invalid("--transforms is empty; name one, or leave the flag out");
     if (!quiet) request.announce = [](std::string_view name) { std::cerr << "Applying " << name << "\n"; };
     const Report report = TransformFile(request);
     if (!quiet) std::cerr << ReportTable(report) << NoteLines(report);

@@ -81,14 +81,17 @@ Conditions::Id Conditions::OfMerge(const Node& merge) {
     const Id id = OfKnown(edge);
     any = Both(any, id);
     if (!common) common = *terms_[id];
-    const auto is_absent = [&](const Term& term) { return !std::binary_search(terms_[id]->begin(), terms_[id]->end(), term); };
+    const auto is_absent = [&](const Term& term) {
+      return !std::binary_search(terms_[id]->begin(), terms_[id]->end(), term);
+    };
     common->erase(std::remove_if(common->begin(), common->end(), is_absent), common->end());
   }
   const Id shared = Intern(common.value_or(Terms()));
   if (merge.input_count() == 2) {
     // The usual case: one input from each side of a predicate, so that exactly one arrives.
     Terms rest;
-    std::set_difference(terms_[any]->begin(), terms_[any]->end(), common->begin(), common->end(), std::back_inserter(rest));
+    std::set_difference(terms_[any]->begin(), terms_[any]->end(), common->begin(), common->end(),
+                        std::back_inserter(rest));
     const bool sides = rest.size() == 2 && std::get<Kind>(rest[0]) == kIfFalse &&
                        rest[1] == Term(std::get<0>(rest[0]), std::get<1>(rest[0]), kIfTrue);
     if (sides && OfKnown(merge.input(0)) != any && OfKnown(merge.input(1)) != any) return shared;

@@ -8,16 +8,13 @@
 namespace graph_transforms {
 namespace {
 
-bool OnlyCallsFunctions(const Node& node) {
-  return node.IsAnyOf({"StatefulPartitionedCall", "If", "While", "Case"});
-}
+bool OnlyCallsFunctions(const Node& node) { return node.IsAnyOf({"StatefulPartitionedCall", "If", "While", "Case"}); }
 
 bool OnlyReadsState(const Node& node) {
-  return IsVariable(node) ||
-         node.IsAnyOf({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
-                       "HashTable", "HashTableV2", "LookupTableFind", "LookupTableFindV2", "LookupTableSize",
-                       "LookupTableSizeV2", "RandomUniform", "RandomUniformInt", "RandomStandardNormal",
-                       "TruncatedNormal", "RestoreV2"});
+  return IsVariable(node) || node.IsAnyOf({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape",
+                                           "VarIsInitializedOp", "HashTable", "HashTableV2", "LookupTableFind",
+                                           "LookupTableFindV2", "LookupTableSize", "LookupTableSizeV2", "RandomUniform",
+                                           "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal", "RestoreV2"});
 }
 
 Effect OfOp(const Node& node) {

@@ -47,7 +47,8 @@ AttrValue Node::CopyAttrWithContent(const Attr& attr) const {
 Node& Node::SetAttr(const Attr& attr) {
   graph_->CountEdit();
   if (attr.key == kValueAttr) content_ = {};
-  const auto place = std::partition_point(attrs_.begin(), attrs_.end(), [&](const Attr* a) { return a->key < attr.key; });
+  const auto place =
+      std::partition_point(attrs_.begin(), attrs_.end(), [&](const Attr* a) { return a->key < attr.key; });
   if (place == attrs_.end()) {
     attrs_.push_back(&attr);
   } else if ((*place)->key == attr.key) {

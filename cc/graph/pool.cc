@@ -95,7 +95,8 @@ const Attr& Pool::GetAttr(std::string_view encoded_entry) {
   if (const auto found = attrs_.find(encoded_entry); found != attrs_.end()) return *found->second;
   const std::string_view entry = Save(encoded_entry);
   AttrValue* value = google::protobuf::Arena::Create<AttrValue>(&protos_);
-  const Attr* attr = New(arena_, Attr{wire::Find(entry, wire::kMapKey), value, wire::Find(entry, wire::kMapValue), entry});
+  const Attr* attr =
+      New(arena_, Attr{wire::Find(entry, wire::kMapKey), value, wire::Find(entry, wire::kMapValue), entry});
   ParseInto(*value, attr->encoded_value);
   may_use_colocation_ |= attr->key == kColocationAttr;
   attrs_.emplace(entry, attr);

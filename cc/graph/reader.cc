@@ -133,8 +133,8 @@ class BodyNames {
 
 }  // namespace
 
-std::unique_ptr<Graph> ReadGraph(const Blob& encoded, std::vector<std::pair<std::string, std::string>>* dangling) {
-  auto graph = std::make_unique<Graph>();
+std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling, std::shared_ptr<Pool> pool) {
+  auto graph = std::make_unique<Graph>(std::move(pool));
   GraphReader reader(*graph, encoded);
   std::string other_fields;
   for (const wire::Field& field : reader.ReadNodes(GraphDef::kNodeFieldNumber)) {

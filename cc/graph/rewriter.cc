@@ -43,7 +43,8 @@ bool IsPrivateTo(const Node& node, const Node& reader) {
 }
 
 bool IsPrivateConstant(Output constant, const Node& reader) {
-  return IsPrivateTo(*constant, reader) && (!constant->Is("Identity") || IsPrivateConstant(constant->input(0), *constant));
+  return IsPrivateTo(*constant, reader) &&
+         (!constant->Is("Identity") || IsPrivateConstant(constant->input(0), *constant));
 }
 
 Conditions& Rewriter::conditions() {
@@ -185,7 +186,8 @@ std::optional<std::string_view> Rewriter::Bypass(Node& node) {
     }
   }
   for (int port = 0; port < ports && awaited; ++port) {
-    if (!CanBeWaitedFor(*node.input(port))) return "control edges from it hold other nodes in a branch or behind a feed";
+    if (!CanBeWaitedFor(*node.input(port)))
+      return "control edges from it hold other nodes in a branch or behind a feed";
   }
   if (IsReference(node.input(0)) && (awaited || !node.controls().empty())) return "it fixes when a variable is read";
 

@@ -41,7 +41,8 @@ int64_t ListedValues(const tensorflow::TensorProto& proto) {
 std::optional<Tensor> DecodeStrings(tensorflow::TensorProto proto, const Blob& content, const Dims& dims) {
   // Short lists are padded with copies of their last string.
   const int64_t spelt = content.empty() ? proto.string_val_size() : content.size();
-  const int64_t copy_bytes = sizeof(std::string) + (proto.string_val().empty() ? 0 : proto.string_val().rbegin()->size());
+  const int64_t copy_bytes =
+      sizeof(std::string) + (proto.string_val().empty() ? 0 : proto.string_val().rbegin()->size());
   if (ElementCount(dims) - spelt > Tensor::kLargestExpansion / copy_bytes) return std::nullopt;
   proto.set_tensor_content(content.ToString());
   tensorflow::Tensor decoded;

@@ -158,8 +158,8 @@ Tensor ScaleChannels(const Tensor& weights, Channels channels, const std::vector
   WithFloatType(weights.dtype(), [&](auto zero) {
     using T = decltype(zero);
     using Factor = std::conditional_t<std::is_same_v<T, double>, double, float>;
-    auto formula = [table = PerChannel<Factor>(channels, {factors.begin(), factors.end()})](
-                       size_t first, size_t count, const char* in, char* out) {
+    auto formula = [table = PerChannel<Factor>(channels, {factors.begin(), factors.end()})](size_t first, size_t count,
+                                                                                            const char* in, char* out) {
       table.ForEachRun(first, count, [&](size_t offset, size_t length, size_t channel, auto interleaved) {
         Multiply<T, Factor, interleaved>(in + offset * sizeof(T), length, table.at(channel), out + offset * sizeof(T));
       });

@@ -15,7 +15,8 @@ namespace graph_transforms {
 Rope WriteGraph(const Graph& graph);
 
 // `original` with another body and name. Argument and result types follow the body's _Arg and _Retval nodes.
-std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body, std::string_view name);
+std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body,
+                                              std::string_view name);
 
 tensorflow::NodeDef ToNodeDef(const Node& node);
 

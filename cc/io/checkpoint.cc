@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cc/graph/parallel.h"
 #include "cc/graph/proto.h"
 #include "cc/io/formats.h"
 #include "cc/runtime/convert.h"
@@ -29,9 +30,11 @@ Path NamedInStateFile(const Path& state_file) {
     const size_t open = line.find('"'), close = line.rfind('"');
     std::string named;
     if (open == close || !absl::CUnescape(line.substr(open + 1, close - open - 1), &named)) break;
-    // The folder may have been moved or copied since, even from Windows, so the files next to the state file come first.
+    // The folder may have been moved or copied since, even from Windows, so the files next to the state file come
+    // first.
     const Path folder = state_file.parent_path(), beside = folder / named.substr(named.find_last_of("/\\") + 1);
-    return IsFile(beside.native() + ".index") || !IsFile((folder / named).native() + ".index") ? beside : folder / named;
+    return IsFile(beside.native() + ".index") || !IsFile((folder / named).native() + ".index") ? beside
+                                                                                               : folder / named;
   }
   throw Invalid("'", state_file.native(), "' names no checkpoint; give the checkpoint's prefix instead");
 }
@@ -48,7 +51,8 @@ std::optional<Path> OnlyCheckpointIn(const Path& folder) {
   for (Path entry : SortedEntries(folder)) {
     if (entry.extension() != ".index" && entry.extension() != ".meta") continue;
     if (found && *found != entry.replace_extension()) {
-      throw Invalid("it holds several checkpoints and no 'checkpoint' file; give a prefix, such as '", found->native(), "'");
+      throw Invalid("it holds several checkpoints and no 'checkpoint' file; give a prefix, such as '", found->native(),
+                    "'");
     }
     if (!found) found = entry.replace_extension();
   }
@@ -58,13 +62,15 @@ std::optional<Path> OnlyCheckpointIn(const Path& folder) {
 }  // namespace
 
 std::optional<Path> FindCheckpoint(const Path& path) {
-  if (IsFolder(path)) return IsFile(path / "checkpoint") ? NamedInStateFile(path / "checkpoint") : OnlyCheckpointIn(path);
+  if (IsFolder(path))
+    return IsFile(path / "checkpoint") ? NamedInStateFile(path / "checkpoint") : OnlyCheckpointIn(path);
   if (!IsFile(path)) {
     if (IsFile(path.native() + ".index") || IsFile(path.native() + ".meta")) return path;
     return std::nullopt;
   }
   if (path.filename() == "checkpoint") return NamedInStateFile(path);
-  if (path.extension() == ".index" || absl::StartsWith(path.extension().native(), ".data-")) return Path(path).replace_extension();
+  if (path.extension() == ".index" || absl::StartsWith(path.extension().native(), ".data-"))
+    return Path(path).replace_extension();
   if (IsFile(path.native() + ".meta") && path.extension() != ".pb") return path;
   return std::nullopt;
 }
@@ -82,7 +88,8 @@ Checkpoint::Checkpoint(Path prefix) : prefix_(std::move(prefix)) {
   const std::string index = prefix_.native() + ".index";
   if (!IsFile(index)) {
     if (IsFile(prefix_)) {
-      throw Invalid("'", prefix_.native(), "' is in the checkpoint format from before TensorFlow 0.12; restore it with "
+      throw Invalid("'", prefix_.native(),
+                    "' is in the checkpoint format from before TensorFlow 0.12; restore it with "
                     "tf.compat.v1.train.Saver and save it again");
     }
     throw NotFound("the checkpoint's index file '", index, "' is missing");
@@ -110,7 +117,26 @@ Tensor Checkpoint::Read(const std::string& key, const std::string& slice) try {
   if (!reader_->Valid() || reader_->key() != key) throw NotFound("it has no such variable");
   return slice.empty() ? ReadWhole(key) : ReadSlice(key, slice);
 } catch (const Error& error) {
-  throw error.Within(absl::StrCat("variable '", key, "' in checkpoint '", prefix_.native(), "'"));
+  throw error.Within(Describe(key));
+}
+
+std::string Checkpoint::Describe(std::string_view key) const {
+  return absl::StrCat("variable '", key, "' in checkpoint '", prefix_.native(), "'");
+}
+
+void Checkpoint::CheckValuesRead() {
+  size_t bytes = 0;
+  for (const Unchecked& value : unchecked_) bytes += value.bytes.size();
+  std::vector<uint32_t> found(unchecked_.size());
+  ParallelFor(found.size(), bytes, [&](size_t i) {
+    unchecked_[i].bytes.ForEachBlock(
+        [&](size_t, std::string_view block) { found[i] = tf::crc32c::Extend(found[i], block.data(), block.size()); });
+  });
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i] != unchecked_[i].checksum)
+      throw Invalid(Describe(unchecked_[i].key), ": its data file is corrupt (the checksum is wrong)");
+  }
+  unchecked_.clear();
 }
 
 Tensor Checkpoint::ReadWhole(const std::string& key) {
@@ -131,9 +157,7 @@ Tensor Checkpoint::ReadWhole(const std::string& key) {
   if (entry.size() != ElementCount({ElementCount(dims), element_size})) throw Invalid("the index is corrupt");
   if (offset > shard.size() || size > shard.size() - offset) throw Invalid("its data file is cut short");
   const Blob bytes = shard.Slice(offset, size);
-  uint32_t checksum = 0;
-  bytes.ForEachBlock([&](size_t, std::string_view block) { checksum = tf::crc32c::Extend(checksum, block.data(), block.size()); });
-  if (checksum != tf::crc32c::Unmask(entry.crc32c())) throw Invalid("its data file is corrupt (the checksum is wrong)");
+  unchecked_.push_back({key, bytes, tf::crc32c::Unmask(entry.crc32c())});
   return {entry.dtype(), dims, bytes};
 }
 
@@ -144,7 +168,8 @@ Tensor Checkpoint::ReadSlice(const std::string& key, const std::string& slice) {
   ThrowIfError(tf::checkpoint::ParseShapeAndSlice(slice, &whole, &where, &part), "bad slice");
   const auto whole_sizes = whole.dim_sizes();
   if (ShapeOf(entry.shape()) != Dims(whole_sizes.begin(), whole_sizes.end())) {
-    throw Invalid("it has shape ", ShapeString(ShapeOf(entry.shape())), ", but the graph expects ", whole.DebugString());
+    throw Invalid("it has shape ", ShapeString(ShapeOf(entry.shape())), ", but the graph expects ",
+                  whole.DebugString());
   }
   tf::Tensor tensor = NewTensorFlowTensor(entry.dtype(), part.dim_sizes());
   ThrowIfError(reader_->LookupSlice(key, where, &tensor), "its data is missing or corrupt");
@@ -153,7 +178,8 @@ Tensor Checkpoint::ReadSlice(const std::string& key, const std::string& slice) {
 
 void WriteCheckpoint(const Path& prefix, const std::vector<std::pair<std::string, Tensor>>& tensors) {
   tf::BundleWriter writer(tsl::Env::Default(), fs::absolute(prefix).native());
-  for (const auto& [key, tensor] : tensors) ThrowIfError(writer.Add(key, ToTensorFlow(tensor)), "cannot write the variables");
+  for (const auto& [key, tensor] : tensors)
+    ThrowIfError(writer.Add(key, ToTensorFlow(tensor)), "cannot write the variables");
   ThrowIfError(writer.Finish(), "cannot write the variables");
 }
 

@@ -26,10 +26,20 @@ class Checkpoint {
   explicit Checkpoint(Path prefix);
   ~Checkpoint();
 
-  // `slice` is empty, or a shape and slice as RestoreV2 takes them. Checksums are checked, and weights are not copied.
+  // `slice` is empty, or a shape and slice as RestoreV2 takes them. Weights are neither copied nor looked at.
   Tensor Read(const std::string& key, const std::string& slice);
+  // Refuses the values read so far if one is corrupt. This goes through them all, so it may be left until a run is
+  // known to have a use for them.
+  void CheckValuesRead();
 
  private:
+  struct Unchecked {
+    std::string key;
+    Blob bytes;
+    uint32_t checksum;
+  };
+
+  std::string Describe(std::string_view key) const;
   const Blob& Shard(int index);
   Tensor ReadWhole(const std::string& key);
   Tensor ReadSlice(const std::string& key, const std::string& slice);
@@ -38,6 +48,7 @@ class Checkpoint {
   std::unique_ptr<tensorflow::BundleReader> reader_;
   int shard_count_;
   std::map<int, Blob> shards_;
+  std::vector<Unchecked> unchecked_;
 };
 
 void WriteCheckpoint(const Path& prefix, const std::vector<std::pair<std::string, Tensor>>& tensors);

@@ -30,7 +30,10 @@ constexpr Foreign kForeignFormats[] = {
     {0, "PK\3\4", "a zip archive or a .keras file; unpack it, or load it in Keras and call model.export(folder)"},
     {0, "\x1f\x8b", "a gzip archive; unpack it"},
     {0, "BZh", "a bzip2 archive; unpack it"},
-    {0, "\xfd" "7zXZ", "an xz archive; unpack it"},
+    {0,
+     "\xfd"
+     "7zXZ",
+     "an xz archive; unpack it"},
     {0, "\x28\xb5\x2f\xfd", "a zstd archive; unpack it"},
     {0, "7z\xbc\xaf", "a 7z archive; unpack it"},
     {257, "ustar\0"sv, "a tar archive; unpack it"},
@@ -44,7 +47,8 @@ Error NotAModel(std::string_view what) { return Invalid("it is ", what, ". ", kA
 // Binary models have control characters from their first bytes on.
 bool IsText(std::string_view bytes) {
   const std::string_view start = bytes.substr(0, 4096);
-  return std::none_of(start.begin(), start.end(), [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
+  return std::none_of(start.begin(), start.end(),
+                      [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
 }
 
 class FirstError : public google::protobuf::io::ErrorCollector {
@@ -87,7 +91,8 @@ Decoded DecodeText(std::string_view text) {
     return {Message::kMetaGraphDef, true, TextToBinary<tensorflow::MetaGraphDef>(text)};
   }
   Blob binary = TextToBinary<tensorflow::GraphDef>(text);
-  if (wire::Find(binary.view(), tensorflow::GraphDef::kNodeFieldNumber).empty()) throw NotAModel("a GraphDef with no nodes");
+  if (wire::Find(binary.view(), tensorflow::GraphDef::kNodeFieldNumber).empty())
+    throw NotAModel("a GraphDef with no nodes");
   return {Message::kGraphDef, true, std::move(binary)};
 }
 
@@ -111,8 +116,9 @@ bool LooksLikeMetaGraph(std::string_view bytes) {
 std::string_view TextOf(const Blob& contents) {
   const std::string_view bytes = contents.view();
   const bool marked = absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff");
-  const bool every_other_byte_zero = bytes.size() >= 6 && ((bytes[0] && !bytes[1] && bytes[2] && !bytes[3] && !bytes[5]) ||
-                                                           (!bytes[0] && bytes[1] && !bytes[2] && bytes[3] && !bytes[4]));
+  const bool every_other_byte_zero =
+      bytes.size() >= 6 && ((bytes[0] && !bytes[1] && bytes[2] && !bytes[3] && !bytes[5]) ||
+                            (!bytes[0] && bytes[1] && !bytes[2] && bytes[3] && !bytes[4]));
   if (marked || every_other_byte_zero) throw Invalid("it is UTF-16 text; save it as UTF-8");
   return absl::StripPrefix(bytes, "\xef\xbb\xbf");
 }

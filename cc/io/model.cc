@@ -31,7 +31,9 @@ bool IsWithin(const Path& path, const Path& folder) {
 Path Model::PathOf(const Asset& asset) const {
   namespace fs = std::filesystem;
   const Path name = asset.name, path = folder / "assets" / name;
-  const auto leaves = [&] { return Invalid("asset '", asset.name, "' leads out of the model's folder '", folder.native(), "'"); };
+  const auto leaves = [&] {
+    return Invalid("asset '", asset.name, "' leads out of the model's folder '", folder.native(), "'");
+  };
   if (name.is_absolute() || std::count(name.begin(), name.end(), "..") > 0) throw leaves();
   if (!IsFile(path)) throw NotFound("the model's asset '", path.native(), "' is missing");
   // Model caches link every file of a model into one other folder.

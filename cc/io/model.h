@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "cc/graph/graph.h"
+#include "cc/io/checkpoint.h"
 #include "cc/io/files.h"
 #include "tensorflow/core/protobuf/meta_graph.pb.h"
 
@@ -41,6 +42,8 @@ struct Model {
 
   std::optional<Restore> restore;
   std::vector<std::string> init_ops;
+  // Open once a variable has been frozen. Call CheckValuesRead before relying on the weights.
+  std::unique_ptr<Checkpoint> checkpoint;
 
   // For a SavedModel.
   Path folder;
@@ -54,7 +57,8 @@ struct Model {
 
 // Calls visit(label, name, info) on each tensor of a signature's inputs or outputs, in the order of their keys.
 // The label is the key, with a suffix for each part of a sparse or composite tensor, whose `info` is then null.
-void ForEachTensor(google::protobuf::Map<std::string, tensorflow::TensorInfo>& tensors,
-                   absl::FunctionRef<void(const std::string& label, std::string& name, tensorflow::TensorInfo* info)> visit);
+void ForEachTensor(
+    google::protobuf::Map<std::string, tensorflow::TensorInfo>& tensors,
+    absl::FunctionRef<void(const std::string& label, std::string& name, tensorflow::TensorInfo* info)> visit);
 
 }  // namespace graph_transforms

@@ -28,6 +28,8 @@ uint64_t Number(std::string_view bytes, uint64_t offset, size_t size) {
 }
 
 std::string Inflate(std::string_view packed, size_t size) {
+  constexpr size_t kBestRatio = 1032;  // Of the deflate format.
+  if (size > kBestRatio * packed.size()) throw Damaged();
   std::string bytes(size, '\0');
   z_stream stream = {};
   stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(packed.data()));
@@ -52,7 +54,8 @@ std::map<std::string, std::string> Unzip(std::string_view zip) {
     const uint64_t start = local + 30 + Number(zip, local + 26, 2) + Number(zip, local + 28, 2);
     const std::string_view stored = Part(zip, start, Number(zip, entry + 20, 4));
     std::string bytes = Number(zip, entry + 10, 2) == Z_DEFLATED ? Inflate(stored, size) : std::string(stored);
-    if (crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != Number(zip, entry + 16, 4)) throw Damaged();
+    if (crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != Number(zip, entry + 16, 4))
+      throw Damaged();
     files.emplace(Part(zip, entry + 46, name_size), std::move(bytes));
     entry += 46 + name_size + Number(zip, entry + 30, 2) + Number(zip, entry + 32, 2);
   }
@@ -69,7 +72,8 @@ std::string ToRowMajor(std::string_view column_major, const Dims& dims, size_t e
   std::string bytes;
   for (int64_t index = 0, count = ElementCount(dims); index < count; ++index) {
     int64_t source = 0;
-    for (int64_t axis = dims.size(), rest = index; axis-- > 0; rest /= dims[axis]) source = source * dims[axis] + rest % dims[axis];
+    for (int64_t axis = dims.size(), rest = index; axis-- > 0; rest /= dims[axis])
+      source = source * dims[axis] + rest % dims[axis];
     bytes.append(column_major.substr(source * element_size, element_size));
   }
   return bytes;
@@ -96,7 +100,9 @@ Tensor ReadNpy(std::string_view npy) {
     if (!absl::SimpleAtoi(size, &dims.emplace_back())) throw Damaged();
   }
 
-  const auto unsupported = [&] { return Invalid("arrays of type '", type, "' are not supported; save numbers or strings"); };
+  const auto unsupported = [&] {
+    return Invalid("arrays of type '", type, "' are not supported; save numbers or strings");
+  };
   int32_t width = 0;
   if (type.size() < 3 || type[0] == '>' || !absl::SimpleAtoi(type.substr(2), &width) || width <= 0) throw unsupported();
   const char kind = type[1];
@@ -112,7 +118,11 @@ Tensor ReadNpy(std::string_view npy) {
     }
     return {dims, std::move(strings)};
   }
-  const char* family = kind == 'f' ? "float" : kind == 'i' ? "int" : kind == 'u' ? "uint" : kind == 'c' ? "complex" : "";
+  const char* family = kind == 'f'   ? "float"
+                       : kind == 'i' ? "int"
+                       : kind == 'u' ? "uint"
+                       : kind == 'c' ? "complex"
+                                     : "";
   const std::optional<DataType> dtype = TypeNamed(kind == 'b' ? "bool" : absl::StrCat(family, int64_t{8} * width));
   if (!dtype || ElementSize(*dtype) != static_cast<size_t>(width)) throw unsupported();
   return {*dtype, dims, Blob(std::move(bytes))};
@@ -120,12 +130,16 @@ Tensor ReadNpy(std::string_view npy) {
 
 }  // namespace
 
+std::map<std::string, Tensor> ParseNpz(std::string_view bytes) {
+  std::map<std::string, Tensor> arrays;
+  for (const auto& [name, npy] : Unzip(bytes)) arrays.emplace(absl::StripSuffix(name, ".npy"), ReadNpy(npy));
+  return arrays;
+}
+
 std::map<std::string, Tensor> ReadNpz(const Path& path) {
   const Blob contents = ReadFile(path);
   try {
-    std::map<std::string, Tensor> arrays;
-    for (const auto& [name, npy] : Unzip(contents.view())) arrays.emplace(absl::StripSuffix(name, ".npy"), ReadNpy(npy));
-    return arrays;
+    return ParseNpz(contents.view());
   } catch (const Error& error) {
     throw error.Within(absl::StrCat("cannot load '", path.native(), "'"));
   }

@@ -10,5 +10,6 @@ namespace graph_transforms {
 
 // The arrays in a file from numpy.savez or numpy.savez_compressed.
 std::map<std::string, Tensor> ReadNpz(const Path& path);
+std::map<std::string, Tensor> ParseNpz(std::string_view bytes);
 
 }  // namespace graph_transforms

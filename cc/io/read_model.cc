@@ -32,7 +32,8 @@ Location Locate(const Path& path) {
   if (const std::optional<Path> prefix = FindCheckpoint(path)) {
     const Path meta = prefix->native() + ".meta";
     if (IsFile(meta)) return {meta, prefix};
-    throw NotFound("the checkpoint's graph '", meta.native(), "' is missing. A checkpoint from TensorFlow 2 has none: "
+    throw NotFound("the checkpoint's graph '", meta.native(),
+                   "' is missing. A checkpoint from TensorFlow 2 has none: "
                    "restore the model and save it with tf.saved_model.save");
   }
   if (IsFolder(path)) throw Invalid("the folder holds neither a saved_model.pb nor a checkpoint; name the model in it");
@@ -57,7 +58,9 @@ struct MetaGraph {
     ParseInto(rest, small_fields);
   }
 
-  std::set<std::string> tags() const { return {rest.meta_info_def().tags().begin(), rest.meta_info_def().tags().end()}; }
+  std::set<std::string> tags() const {
+    return {rest.meta_info_def().tags().begin(), rest.meta_info_def().tags().end()};
+  }
 
   const tensorflow::CollectionDef& collection(const std::string& name) const {
     const auto found = rest.collection_def().find(name);
@@ -72,13 +75,15 @@ MetaGraph ChooseMetaGraph(const Blob& saved_model, const std::vector<std::string
     if (field.Is(tensorflow::SavedModel::kMetaGraphsFieldNumber)) all.emplace_back(saved_model.Slice(field.payload));
   }
   if (tags.empty() && all.size() == 1) return all.front();
-  const std::set<std::string> wanted = tags.empty() ? std::set<std::string>{kServeTag} : std::set(tags.begin(), tags.end());
+  const std::set<std::string> wanted =
+      tags.empty() ? std::set<std::string>{kServeTag} : std::set(tags.begin(), tags.end());
   std::vector<std::string> present;
   for (const MetaGraph& meta : all) {
     if (meta.tags() == wanted) return meta;
     present.push_back(absl::StrCat("--tags=", absl::StrJoin(meta.tags(), ",")));
   }
-  throw NotFound("it has no graph tagged '", absl::StrJoin(wanted, ","), "'; choose from ", absl::StrJoin(present, " or "));
+  throw NotFound("it has no graph tagged '", absl::StrJoin(wanted, ","), "'; choose from ",
+                 absl::StrJoin(present, " or "));
 }
 
 void TakeGraph(const MetaGraph& meta, const Path& checkpoint, Model& model, DanglingEdges* dangling) {
@@ -101,7 +106,8 @@ void TakeSavedModel(const MetaGraph& meta, Model& model) {
   model.tags.assign(tags.begin(), tags.end());
   for (const auto& [key, signature] : meta.rest.signature_def()) {
     if (!absl::StartsWith(key, "__saved_model_")) model.signatures[key] = signature;
-    if (key == kInitSignature && signature.outputs().contains(key)) model.init_ops = {signature.outputs().at(key).name()};
+    if (key == kInitSignature && signature.outputs().contains(key))
+      model.init_ops = {signature.outputs().at(key).name()};
   }
   TakeInitOps(meta, kMainOpCollection, model);
   TakeInitOps(meta, "legacy_init_op", model);
@@ -117,7 +123,9 @@ void TakeSavedModel(const MetaGraph& meta, Model& model) {
 
 Path FolderOf(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
-Path CheckpointOf(const Location& location) { return location.checkpoint.value_or(Path(location.file).replace_extension()); }
+Path CheckpointOf(const Location& location) {
+  return location.checkpoint.value_or(Path(location.file).replace_extension());
+}
 
 std::vector<Path> FilesOf(const Location& location, Message message) {
   std::vector<Path> files;
@@ -167,14 +175,16 @@ Model ReadModel(const Path& path, const std::vector<std::string>& tags, Dangling
       model.graph = ReadGraph(decoded.binary, dangling);
     }
     model.bytes = contents.size();
-    for (const Path& file : FilesOf(location, decoded.message)) model.bytes += file == location.file ? 0 : fs::file_size(file);
+    for (const Path& file : FilesOf(location, decoded.message))
+      model.bytes += file == location.file ? 0 : fs::file_size(file);
     return model;
   });
 }
 
 Model ReadModelFromBytes(const Blob& bytes) try {
   const Decoded decoded = DecodeModelFile(bytes);
-  if (decoded.message != Message::kGraphDef) throw Invalid("it is a SavedModel or a MetaGraphDef; give its path to transform_file");
+  if (decoded.message != Message::kGraphDef)
+    throw Invalid("it is a SavedModel or a MetaGraphDef; give its path to transform_file");
   Model model;
   model.was_text = decoded.was_text;
   model.graph = ReadGraph(decoded.binary);

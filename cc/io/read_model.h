@@ -4,11 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "cc/graph/reader.h"
 #include "cc/io/model.h"
 
 namespace graph_transforms {
-
-using DanglingEdges = std::vector<std::pair<std::string, std::string>>;
 
 // Reads a GraphDef file, a SavedModel or a checkpoint, as it was saved. `tags` choose among a SavedModel's graphs.
 // For `dangling`, see ReadGraph.

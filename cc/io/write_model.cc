@@ -99,8 +99,9 @@ Rope EncodeSavedModel(const tf::MetaGraphDef& meta, const Rope& graph) {
   out.Append(meta_fields);
   out.Append(graph);
   if (out.size() > wire::kLargestMessage) {
-    throw Invalid("the graph takes over 2 GiB even without the constants that can go to variables/, which excludes "
-                  "those inside loops, branches and functions");
+    throw Invalid(
+        "the graph takes over 2 GiB even without the constants that can go to variables/, which excludes "
+        "those inside loops, branches and functions");
   }
   return out;
 }
@@ -122,9 +123,10 @@ void CopyExtraAssets(const Path& from, const Path& to) {
 Rope EncodeGraphDef(const Graph& graph, bool as_text) {
   Rope encoded = WriteGraph(graph);
   if (encoded.size() > wire::kLargestMessage) {
-    throw Invalid(absl::StrFormat("the result takes %.2f GiB, and a GraphDef cannot hold more than 2 GiB. Use "
-                                  "--output_format=saved_model, which keeps large tensors in variables/",
-                                  encoded.size() / double{1 << 30}));
+    throw Invalid(
+        absl::StrFormat("the result takes %.2f GiB, and a GraphDef cannot hold more than 2 GiB. Use "
+                        "--output_format=saved_model, which keeps large tensors in variables/",
+                        encoded.size() / double{1 << 30}));
   }
   if (!as_text) return encoded;
   google::protobuf::TextFormat::Printer printer;
@@ -141,7 +143,8 @@ void CheckSavedModelDestination(const Path& folder) {
                                          "assets.extra",   "fingerprint.pb",    "keras_metadata.pb", "debug"};
   std::error_code ignored;
   if (!fs::exists(folder, ignored)) return;
-  if (!IsFolder(folder)) throw Invalid("'", folder.native(), "' is a file, but a SavedModel is a folder; choose another name");
+  if (!IsFolder(folder))
+    throw Invalid("'", folder.native(), "' is a file, but a SavedModel is a folder; choose another name");
   const bool is_model = IsFile(folder / kParts[0]) || IsFile(folder / kParts[1]);
   for (const Path& entry : fs::directory_iterator(folder)) {
     if (is_model && std::count(std::begin(kParts), std::end(kParts), entry.filename().native()) > 0) continue;
@@ -166,7 +169,8 @@ size_t WriteSavedModel(const Model& model, const Path& folder) try {
   const bool brings_extra = model.kind == Model::kSavedModel && IsFolder(model.folder / "assets.extra");
   CopyExtraAssets((brings_extra ? model.folder : folder) / "assets.extra", staged.path() / "assets.extra");
   size_t bytes = 0;
-  for (const Path& file : fs::recursive_directory_iterator(staged.path())) bytes += IsFile(file) ? fs::file_size(file) : 0;
+  for (const Path& file : fs::recursive_directory_iterator(staged.path()))
+    bytes += IsFile(file) ? fs::file_size(file) : 0;
   staged.Commit();
   return bytes;
 } catch (const Error& error) {

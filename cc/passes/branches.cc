@@ -61,8 +61,8 @@ class DeadNodes {
       if (use.is_control()) return;
       if (!std::exchange(merge_cause_[reader], &cause)) merges_.push_back(&reader);
       // A loop is dead when its way in is.
-      const bool enters_loop = IsEnter(*reader.input(use.slot)) && reader.input_count() == 2 &&
-                               IsNextIteration(*reader.input(1 - use.slot));
+      const bool enters_loop =
+          IsEnter(*reader.input(use.slot)) && reader.input_count() == 2 && IsNextIteration(*reader.input(1 - use.slot));
       if (++dead_inputs_[reader] < reader.input_count() && !enters_loop) return;
     }
     cause_[reader] = &cause;
@@ -136,12 +136,14 @@ bool CollapseSwitches(Rewriter& rw) {
     taken_port[*node] = port;
     const Output predicate = node->input(1);
     const bool implied = rw.conditions().Implies(rw.conditions().Of(node->input(0)), rw.conditions().Of(predicate));
-    if (!dead.contains(*node) && (!implied || rw.effects().UpTo(*predicate) != Effect::kNone)) node->AddControl(*predicate);
+    if (!dead.contains(*node) && (!implied || rw.effects().UpTo(*predicate) != Effect::kNone))
+      node->AddControl(*predicate);
   }
   for (Node* node : dead.nodes()) node->DetachControlReaders();
   const std::vector<Node*> merges = dead.Survivors();
   for (Node* merge : merges) {
-    NarrowMerge(rw, *merge, [&](Output input) { return dead.contains(*input) || taken_port[*input] == 1 - input.port; });
+    NarrowMerge(rw, *merge,
+                [&](Output input) { return dead.contains(*input) || taken_port[*input] == 1 - input.port; });
   }
   rw.graph().RemoveAll(dead.nodes());
   for (const Decision& decision : decisions) {

@@ -25,7 +25,8 @@ bool BroadcastsAlongChannels(const Dims& dims, const ChannelAxis& channels) {
 
 std::optional<Link> BinaryLink(Rewriter& rw, Node& node, int slot, const ChannelAxis& channels) {
   const std::optional<Tensor> operand = ConstantOf(node.input(1 - slot));
-  if (!operand || operand->dtype() != channels.dtype || (slot == 1 && node.IsAnyOf({"RealDiv", "BiasAdd"}))) return std::nullopt;
+  if (!operand || operand->dtype() != channels.dtype || (slot == 1 && node.IsAnyOf({"RealDiv", "BiasAdd"})))
+    return std::nullopt;
   const bool fits = node.Is("BiasAdd")
                         ? operand->dims() == Dims{channels.count} && AxisOf(node, channels.rank) == channels.axis
                         : BroadcastsAlongChannels(operand->dims(), channels);
@@ -49,9 +50,11 @@ std::optional<Link> BatchNormLink(Rewriter& rw, Node& node, const ChannelAxis& c
   const auto decline = [&](const auto&... why) { return rw.Decline(node, why...), std::nullopt; };
   const bool fused = IsFusedBatchNorm(node);
   const std::vector<int> ports = node.ReadPorts();
-  if (fused && node.attr("is_training").b()) return decline("it is in training mode, so it uses each batch's statistics");
+  if (fused && node.attr("is_training").b())
+    return decline("it is in training mode, so it uses each batch's statistics");
   if (node.listing().higher_port || (!ports.empty() && ports.back() > 0)) return decline("its statistics are read");
-  if (AxisOf(node, channels.rank) != channels.axis) return decline("it normalises another axis than the layer's channels");
+  if (AxisOf(node, channels.rank) != channels.axis)
+    return decline("it normalises another axis than the layer's channels");
 
   std::vector<double> operands[4];
   for (int i = 0; i < 4; ++i) {
@@ -100,7 +103,8 @@ bool FollowSqueeze(const Node& node, ChannelAxis& channels) {
   const ChannelAxis before = channels;
   const auto& listed = node.attr("squeeze_dims").list().i();
   for (int axis = 0; axis < before.rank; ++axis) {
-    if (std::none_of(listed.begin(), listed.end(), [&](int64_t i) { return i == axis || i == axis - before.rank; })) continue;
+    if (std::none_of(listed.begin(), listed.end(), [&](int64_t i) { return i == axis || i == axis - before.rank; }))
+      continue;
     if (axis == before.axis) return false;
     --channels.rank;
     channels.axis -= axis < before.axis;
@@ -137,7 +141,8 @@ bool IsBatchNorm(const Node& node) { return IsFusedBatchNorm(node) || node.Is("B
 
 std::optional<Link> ArithmeticLink(Rewriter& rw, Node& node, int slot, const ChannelAxis& channels) {
   if (!IsArithmetic(node) || slot > (IsBatchNorm(node) ? 0 : 1)) return std::nullopt;
-  std::optional<Link> link = IsBatchNorm(node) ? BatchNormLink(rw, node, channels) : BinaryLink(rw, node, slot, channels);
+  std::optional<Link> link =
+      IsBatchNorm(node) ? BatchNormLink(rw, node, channels) : BinaryLink(rw, node, slot, channels);
   const auto finite = [](const std::vector<double>& values) {
     return std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); });
   };

@@ -21,7 +21,11 @@ bool IsConstant(const Edge& edge) { return edge->Is("Const") && !edge->fed() && 
 class Sweep {
  public:
   Sweep(Rewriter& rw, FoldingRules& rules, Evaluator& evaluator, int& folded)
-      : rw_(rw), rules_(rules), evaluator_(evaluator), folded_(folded), shapes_(rw.graph(), rules.trust_stored_shapes) {}
+      : rw_(rw),
+        rules_(rules),
+        evaluator_(evaluator),
+        folded_(folded),
+        shapes_(rw.graph(), rules.trust_stored_shapes) {}
 
   void Visit(Node& node) {
     if (node.removed() || node.fed()) return;

@@ -11,7 +11,8 @@ void AddDefaultAttrs(Graph& graph) {
     const auto [entry, added] = defaults.try_emplace(&node.op_info());
     if (const OpDef* def = added ? node.op_info().def() : nullptr) {
       for (const OpDef::AttrDef& attr : def->attr()) {
-        if (attr.has_default_value()) entry->second.push_back(&graph.pool().GetAttr(attr.name(), Serialize(attr.default_value())));
+        if (attr.has_default_value())
+          entry->second.push_back(&graph.pool().GetAttr(attr.name(), Serialize(attr.default_value())));
       }
     }
     for (const Attr* attr : entry->second) {

@@ -30,7 +30,8 @@ Node* TopOfChain(Node& fake_quant, int count, const FakeRange& range) {
   Node* node = &fake_quant;
   for (int step = 0; step < count; ++step) {
     Node& above = *node->input(0);
-    if (above.input_count() != 1 || above.uses().size() != 1 || above.listed() || !CommutesWithRounding(above, range)) return nullptr;
+    if (above.input_count() != 1 || above.uses().size() != 1 || above.listed() || !CommutesWithRounding(above, range))
+      return nullptr;
     node = &above;
   }
   return node;
@@ -40,8 +41,8 @@ Node* TopOfChain(Node& fake_quant, int count, const FakeRange& range) {
 
 std::optional<Quantized> QuantizedSourceOf(Output tensor) {
   const Node& node = *tensor;
-  if (!node.Is("Dequantize") || node.fed() || node.attr("T").type() != DT_QUINT8 || node.attr("mode").s() != "MIN_FIRST" ||
-      node.attr("axis").i() != -1 || node.attr("dtype").type() != DT_FLOAT) {
+  if (!node.Is("Dequantize") || node.fed() || node.attr("T").type() != DT_QUINT8 ||
+      node.attr("mode").s() != "MIN_FIRST" || node.attr("axis").i() != -1 || node.attr("dtype").type() != DT_FLOAT) {
     return std::nullopt;
   }
   return Quantized{node.input(0), node.input(1), node.input(2)};
@@ -68,11 +69,46 @@ Quantized QuantizeDynamically(Rewriter& rw, Node& reader, Output tensor, std::st
   };
   Node& min = bound("min", "Min", "Minimum");
   Node& max = bound("max", "Max", "Maximum");
-  return OutputsOf(add("quantize", "QuantizeV2", {tensor, min, max}).SetType("T", DT_QUINT8).SetString("mode", "MIN_FIRST"));
+  return OutputsOf(
+      add("quantize", "QuantizeV2", {tensor, min, max}).SetType("T", DT_QUINT8).SetString("mode", "MIN_FIRST"));
+}
+
+Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank) {
+  const auto name = [&](std::string_view part) { return absl::StrCat(kernel.name(), "/", part); };
+  const auto constant = [&](std::string_view part, Dims dims, int64_t value) -> Node& {
+    return rw.AddConst(kernel, name(part), Tensor::OfInts(DT_INT32, dims, std::vector(ElementCount(dims), value)));
+  };
+  const bool elementwise = kernel.IsAnyOf({"QuantizedAdd", "QuantizedMul"});
+  std::vector<Output> shapes;
+  for (int slot = 0; slot < (elementwise ? 2 : 1); ++slot) {
+    const Output codes = kernel.input(slot);
+    Node& shape = rw.AddNode(kernel, name("shape"), "Shape", {codes}).SetType("T", DT_QUINT8);
+    shapes.push_back(shape);
+    if (const std::optional<Tensor> value = ConstantOf(codes); value && value->size() > 0) continue;
+    Node& empty =
+        rw.AddNode(kernel, name("is_empty"), "Equal", {shape, constant("zero", {}, 0)}).SetType("T", DT_INT32);
+    Node& fill = rw.AddNode(kernel, name("fill"), "Cast", {empty})
+                     .SetType("SrcT", tensorflow::DT_BOOL)
+                     .SetType("DstT", DT_INT32);
+    Node& paddings = rw.AddNode(kernel, name("paddings"), "Pack", {fill, fill})
+                         .SetType("T", DT_INT32)
+                         .SetInt("N", 2)
+                         .SetInt("axis", 1);
+    kernel.SetInput(slot, rw.AddNode(kernel, name("not_empty"), "Pad", {codes, paddings}).SetType("T", DT_QUINT8));
+  }
+  const Output end = elementwise ? rw.AddNode(reader, name("result_shape"), "BroadcastArgs", shapes) : shapes[0];
+  Node& begin = constant("begin", {rank}, 0);
+  Node& cut = rw.AddNode(reader, name("result"), "StridedSlice", {kernel, begin, end, constant("strides", {rank}, 1)});
+  constexpr int kAllButBatch = 0b1110;
+  return cut.SetType("T", *OutputType(kernel))
+      .SetType("Index", DT_INT32)
+      .SetInt("end_mask", elementwise ? 0 : kAllButBatch);
 }
 
 Node& AddRequantize(Rewriter& rw, Node& like, std::string_view name, const Quantized& wide, Output min, Output max) {
-  return rw.AddNode(like, name, "Requantize", {wide[0], wide[1], wide[2], min, max}).SetType("Tinput", DT_QINT32).SetType("out_type", DT_QUINT8);
+  return rw.AddNode(like, name, "Requantize", {wide[0], wide[1], wide[2], min, max})
+      .SetType("Tinput", DT_QINT32)
+      .SetType("out_type", DT_QUINT8);
 }
 
 void BecomeDequantize(Rewriter& rw, Node& node, const Quantized& codes) {
@@ -96,7 +132,8 @@ void HoistFakeQuant(Rewriter& rw, Node& node) {
 }
 
 void ConvertFakeQuant(Rewriter& rw, Node& node) {
-  if (!EightBitRangeOf(node)) return rw.Decline(node, "it does not have 256 levels over a constant range that holds zero");
+  if (!EightBitRangeOf(node))
+    return rw.Decline(node, "it does not have 256 levels over a constant range that holds zero");
   const Output source = node.input(0), min = node.input(1), max = node.input(2);
   const std::string scope = absl::StrCat(node.name(), "_eightbit/");
 
@@ -108,7 +145,9 @@ void ConvertFakeQuant(Rewriter& rw, Node& node) {
     wide = {measured->input(0), measured->input(1), measured->input(2)};
     rw.InheritControls(node, *source);
   } else {
-    wide = OutputsOf(rw.AddNode(node, scope + "quantize", "QuantizeV2", {source, min, max}).SetType("T", DT_QINT32).SetString("mode", "MIN_FIRST"));
+    wide = OutputsOf(rw.AddNode(node, scope + "quantize", "QuantizeV2", {source, min, max})
+                         .SetType("T", DT_QINT32)
+                         .SetString("mode", "MIN_FIRST"));
   }
   BecomeDequantize(rw, node, OutputsOf(AddRequantize(rw, node, scope + "requantize", wide, min, max)));
   rw.RemoveIfUnused(*source);

@@ -20,6 +20,10 @@ std::optional<Quantized> QuantizedSourceOf(Output tensor);
 // Quantizes over the range that the tensor has on each run. The new nodes stand before `reader`, named <scope>/...
 Quantized QuantizeDynamically(Rewriter& rw, Node& reader, Output tensor, std::string_view scope);
 
+// For a kernel that refuses empty tensors: pads its codes if they are empty, and returns its result cut back to size.
+// On other runs the added nodes pass tensors on without copying them. They stand before `reader`.
+Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank);
+
 // From qint32 to quint8 over the given range.
 Node& AddRequantize(Rewriter& rw, Node& like, std::string_view name, const Quantized& wide, Output min, Output max);
 

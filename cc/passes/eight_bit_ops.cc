@@ -31,7 +31,8 @@ const std::vector<EightBitOp>& Table() {
 
 // The kernels repeat the smaller operand end to end, which is right only when it broadcasts over leading axes.
 bool BroadcastsByRepeating(Dims a, Dims b) {
-  for (Dims* dims : {&a, &b}) dims->erase(dims->begin(), std::find_if(dims->begin(), dims->end(), [](int64_t size) { return size != 1; }));
+  for (Dims* dims : {&a, &b})
+    dims->erase(dims->begin(), std::find_if(dims->begin(), dims->end(), [](int64_t size) { return size != 1; }));
   if (a.size() < b.size()) std::swap(a, b);
   const size_t extra = a.size() - b.size();
   for (size_t axis = 0; axis < b.size(); ++axis) {
@@ -59,7 +60,8 @@ std::optional<std::string_view> WhyNotElementwise(const Node& node, Shapes& shap
 }  // namespace
 
 const EightBitOp* EightBitOpFor(const Node& node) {
-  const auto found = std::find_if(Table().begin(), Table().end(), [&](const EightBitOp& op) { return node.Is(op.float_op); });
+  const auto found =
+      std::find_if(Table().begin(), Table().end(), [&](const EightBitOp& op) { return node.Is(op.float_op); });
   return found != Table().end() && node.attr("T").type() == tensorflow::DT_FLOAT ? &*found : nullptr;
 }
 
@@ -78,9 +80,23 @@ std::optional<int64_t> ConcatAxis(const Node& concat, Shapes& shapes) {
   return shape ? std::optional<int64_t>(axis[0] + shape->size()) : std::nullopt;
 }
 
+std::optional<int> RankIfEmptyInputFails(const Node& node, Shapes& shapes) {
+  if (node.IsAnyOf({"Conv2D", "AvgPool", "MaxPool", "ResizeBilinear"})) {
+    const PartialShape images = shapes.Of(node.input(0));
+    return images && !images->empty() && images->front() > 0 ? std::nullopt : std::optional(4);
+  }
+  if (!node.IsAnyOf({"Add", "AddV2", "Mul"})) return std::nullopt;
+  // Only the code for broadcasting minds.
+  const PartialShape a = shapes.Of(node.input(0)), b = shapes.Of(node.input(1));
+  if (!a || !b || a == b || ElementCount(*a) == 1 || ElementCount(*b) == 1) return std::nullopt;
+  if (ElementCount(*a) > 0 && ElementCount(*b) > 0) return std::nullopt;
+  return std::max(a->size(), b->size());
+}
+
 std::optional<std::string_view> WhyNotEightBit(const Node& node, Shapes& shapes) {
   if (node.IsAnyOf({"Add", "AddV2", "Mul"})) return WhyNotElementwise(node, shapes);
-  if (node.IsAnyOf({"BiasAdd", "AvgPool", "MaxPool"}) && node.attr("data_format").s() != "NHWC") return "its data_format is not NHWC";
+  if (node.IsAnyOf({"BiasAdd", "AvgPool", "MaxPool"}) && node.attr("data_format").s() != "NHWC")
+    return "its data_format is not NHWC";
   if (node.IsAnyOf({"AvgPool", "MaxPool"})) {
     const auto& window = node.attr("ksize").list().i();
     if (node.attr("padding").s() == "EXPLICIT") return "it has explicit padding";

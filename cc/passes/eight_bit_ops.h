@@ -27,6 +27,9 @@ bool IsQuantizedInput(const Node& node, int slot);
 // Why the eight-bit kernel would fail on this node or compute something else.
 std::optional<std::string_view> WhyNotEightBit(const Node& node, Shapes& shapes);
 
+// Some kernels refuse an empty tensor. If this node's is one, and may get one, returns the rank of its result.
+std::optional<int> RankIfEmptyInputFails(const Node& node, Shapes& shapes);
+
 // The axis of a Concat or ConcatV2, counted from the front.
 std::optional<int64_t> ConcatAxis(const Node& concat, Shapes& shapes);
 

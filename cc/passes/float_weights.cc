@@ -10,7 +10,8 @@ namespace {
 
 bool HoldsQuantizationRanges(const Node& node) {
   return std::any_of(node.uses().begin(), node.uses().end(), [](const Use& use) {
-    return !use.is_control() && use.slot > 0 && use.reader->IsAnyOf({"Dequantize", "FakeQuantWithMinMaxVarsPerChannel"});
+    return !use.is_control() && use.slot > 0 &&
+           use.reader->IsAnyOf({"Dequantize", "FakeQuantWithMinMaxVarsPerChannel"});
   });
 }
 

@@ -64,7 +64,8 @@ bool ReadValueInstead(Rewriter& rw, Node& node, DataType dtype) {
   } else if (node.Is("ResourceGather") && node.attr("batch_dims").i() >= 0) {
     const int64_t batch_dims = node.attr("batch_dims").i();
     const DataType index_type = node.attr("Tindices").type();
-    Node& axis = rw.AddConst(node, absl::StrCat(node.name(), "/axis"), Tensor::OfInts(tensorflow::DT_INT32, {}, {batch_dims}));
+    Node& axis =
+        rw.AddConst(node, absl::StrCat(node.name(), "/axis"), Tensor::OfInts(tensorflow::DT_INT32, {}, {batch_dims}));
     rw.Become(node, "GatherV2", {value, node.input(1), axis}).SetInt("batch_dims", batch_dims);
     node.SetType("Tparams", dtype).SetType("Tindices", index_type).SetType("Taxis", tensorflow::DT_INT32);
   } else if (node.Is("ResourceGatherNd")) {
@@ -187,9 +188,11 @@ class Freezer {
     if (!function) throw NotFound("function '", name, "' is not in the library");
     if (const auto known = variants_.find({function, arguments}); known != variants_.end()) return known->second;
     const auto refuse = [&](std::string_view why) {
-      return Invalid("variable '", arguments.begin()->second.variable, "' cannot be frozen inside function '", name, "': ", why);
+      return Invalid("variable '", arguments.begin()->second.variable, "' cannot be frozen inside function '", name,
+                     "': ", why);
     };
-    if (depth_ >= kDeepestCall || variants_.size() >= kMostFunctionVariants) throw refuse("it calls itself, or is nested too deeply");
+    if (depth_ >= kDeepestCall || variants_.size() >= kMostFunctionVariants)
+      throw refuse("it calls itself, or is nested too deeply");
     const FunctionBody body = function->CopyBody();
     if (!body.problem.empty()) throw refuse(body.problem);
 
@@ -241,7 +244,8 @@ void RefuseUpdatesOfFrozenVariables(const Graph& graph) {
     for (const Node& node : part) {
       if (const std::optional<std::string_view> variable = FrozenVariableUpdatedBy(node)) {
         throw Invalid("variable '", *variable, "' cannot be frozen: the outputs update it, in '", node.name(), "' (",
-                      node.op(), "). Choose outputs or a signature that only read it. If a training flag guards the "
+                      node.op(),
+                      "). Choose outputs or a signature that only read it. If a training flag guards the "
                       "update, start the transforms with freeze_inputs(name=..., value=false) and then fold constants; "
                       "if the model is pruned, start them with strip_pruning_vars");
       }

@@ -195,7 +195,8 @@ int64_t FunctionSizes::Of(const Function& function, int depth) {
   if (!added || depth >= kDeepestCall) return entry->second;
   int64_t size = function.body().graph->size();
   for (const Node& node : *function.body().graph) {
-    library_.ForEachReferenced(node, [&](const Function& called) { size = std::min(kEndless, size + Of(called, depth + 1)); });
+    library_.ForEachReferenced(
+        node, [&](const Function& called) { size = std::min(kEndless, size + Of(called, depth + 1)); });
   }
   return sizes_[&function] = size;
 }

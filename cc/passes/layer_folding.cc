@@ -39,12 +39,16 @@ std::optional<Layer> LayerAt(Node& node) {
   const std::optional<WeightLayout> layout = WeightLayoutOf(node);
   if (!layout || node.fed()) return std::nullopt;
   const std::optional<Tensor> weights = ConstantOf(node.input(kWeightsSlot));
-  if (!weights || !IsFloat(weights->dtype()) || weights->rank() != layout->rank || weights->size() == 0) return std::nullopt;
+  if (!weights || !IsFloat(weights->dtype()) || weights->rank() != layout->rank || weights->size() == 0)
+    return std::nullopt;
   const std::string& format = node.attr("data_format").s();
   const bool channels_first = format == "NCHW" || format == "NCDHW";
   if (!channels_first && !format.empty() && format.back() != 'C') return std::nullopt;
   const Channels channels = Channels::Along(weights->dims(), layout->axis, layout->axes);
-  return Layer{&node, *weights, channels, {weights->dtype(), layout->rank, channels_first ? 1 : layout->rank - 1, channels.count}};
+  return Layer{&node,
+               *weights,
+               channels,
+               {weights->dtype(), layout->rank, channels_first ? 1 : layout->rank - 1, channels.count}};
 }
 
 double Largest(const std::vector<double>& values) {
@@ -54,8 +58,10 @@ double Largest(const std::vector<double>& values) {
 }
 
 bool FitsType(const Layer& layer, const Affine& affine) {
-  if (layer.weights.dtype() == tensorflow::DT_DOUBLE) return std::isfinite(Largest(affine.scale) + Largest(affine.offset));
-  if (layer.weights.dtype() != tensorflow::DT_HALF) return Largest(affine.scale) < 1e30 && Largest(affine.offset) < 1e38;
+  if (layer.weights.dtype() == tensorflow::DT_DOUBLE)
+    return std::isfinite(Largest(affine.scale) + Largest(affine.offset));
+  if (layer.weights.dtype() != tensorflow::DT_HALF)
+    return Largest(affine.scale) < 1e30 && Largest(affine.offset) < 1e38;
   constexpr double kLargestHalf = 65504, kSmallestNormalHalf = 6.2e-5;
   const double weight = Largest(layer.weights.Floats());
   const auto fits = [&](double scale) {
@@ -85,7 +91,8 @@ class LayerFolder {
       if (link.is_arithmetic()) affine.Then(link);
     }
     // A grouped transposed convolution has more output channels than its weights show.
-    const bool count_confirmed = std::any_of(chain.begin(), chain.end(), [](const Link& link) { return link.per_channel; });
+    const bool count_confirmed =
+        std::any_of(chain.begin(), chain.end(), [](const Link& link) { return link.per_channel; });
     if (node.Is("Conv2DBackpropInput") && affine.shifts && !count_confirmed) return;
     if (!CanApply(*layer, affine, *chain.back().node)) return;
 
@@ -163,7 +170,8 @@ class LayerFolder {
       rw_.Decline(end, "folded into '", layer.node->name(), "' it would not fit in ", TypeName(layer.weights.dtype()));
       return false;
     }
-    if (copy_shared_weights_ || !affine.scales || IsPrivateConstant(layer.node->input(kWeightsSlot), *layer.node)) return true;
+    if (copy_shared_weights_ || !affine.scales || IsPrivateConstant(layer.node->input(kWeightsSlot), *layer.node))
+      return true;
     rw_.Decline(end, "the weights of '", layer.node->name(), "' are shared, and a scaled copy would grow the file");
     met_shared_weights_ = true;
     return false;
@@ -213,7 +221,8 @@ class LayerFolder {
 
 bool FoldIntoLayers(Rewriter& rw, Foldable what, bool copy_shared_weights) {
   const Pool& pool = rw.graph().pool();
-  const auto batch_norms = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "BatchNormWithGlobalNormalization"};
+  const auto batch_norms = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
+                            "BatchNormWithGlobalNormalization"};
   const auto is_used = [&](const char* op) { return pool.MayUseOp(op); };
   if (what == Foldable::kBatchNorms && std::none_of(batch_norms.begin(), batch_norms.end(), is_used)) return false;
 

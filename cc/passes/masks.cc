@@ -73,7 +73,8 @@ bool FeedsFakeQuantRange(const Node& update) {
 bool ComesFromBatchStatistics(Output output, int hops_left = 8) {
   if (IsFusedBatchNorm(*output)) return output.port > 0;
   if (output->IsAnyOf({"Mean", "Min", "Max"})) return true;
-  const bool passes = output->IsAnyOf({"Mul", "Sub", "Squeeze", "Identity", "Switch", "Merge", "Cast", "Minimum", "Maximum"});
+  const bool passes =
+      output->IsAnyOf({"Mul", "Sub", "Squeeze", "Identity", "Switch", "Merge", "Cast", "Minimum", "Maximum"});
   return passes && hops_left > 0 && output->input_count() <= 2 &&
          std::any_of(output->inputs().begin(), output->inputs().end(),
                      [&](const Edge& edge) { return ComesFromBatchStatistics(edge, hops_left - 1); });

@@ -85,7 +85,9 @@ std::optional<std::string> WhyUnsafeToRun(const Graph& original) {
   PathChecker paths(graph);
   for (const Graph* part : parts) {
     for (const Node& node : *part) {
-      const auto because = [&](std::string_view why) { return absl::StrCat("node '", node.name(), "' (", node.op(), ") ", why); };
+      const auto because = [&](std::string_view why) {
+        return absl::StrCat("node '", node.name(), "' (", node.op(), ") ", why);
+      };
       if (const std::optional<int> slot = PathSlotOf(node)) {
         if (part != &graph || !paths.IsLocal(node.input(*slot))) return because("reads a file that may not be local");
       } else if (part != &graph && IsVariable(node)) {

@@ -9,7 +9,8 @@ std::optional<std::string> StateKeyOf(const Node& node) {
 }
 
 Output SkipIdentities(Output output) {
-  while (!output->fed() && output->IsAnyOf({"Identity", "RefIdentity", "IdentityN"})) output = output->input(output.port);
+  while (!output->fed() && output->IsAnyOf({"Identity", "RefIdentity", "IdentityN"}))
+    output = output->input(output.port);
   return output;
 }
 

@@ -20,7 +20,9 @@ std::optional<Output> OperandBeside(const Node& node, double scalar, bool commut
   return std::nullopt;
 }
 
-bool IsUniformNoise(const Node& node) { return node.Is("RandomUniform") || absl::StartsWith(node.op(), "StatelessRandomUniform"); }
+bool IsUniformNoise(const Node& node) {
+  return node.Is("RandomUniform") || absl::StartsWith(node.op(), "StatelessRandomUniform");
+}
 
 // The noise behind floor(1 + noise) or noise >= 0: masks that keep everything, as noise lies in [0, 1).
 Node* NoiseOfFullMask(Output mask) {

@@ -13,7 +13,9 @@ namespace {
 
 bool SameValue(const Node& a, const Node& b) {
   const std::optional<Tensor> x = a.value(), y = b.value();
-  if (x && y) return x->dtype() == y->dtype() && x->dims() == y->dims() && x->bytes() == y->bytes() && x->strings() == y->strings();
+  if (x && y)
+    return x->dtype() == y->dtype() && x->dims() == y->dims() && x->bytes() == y->bytes() &&
+           x->strings() == y->strings();
   const Attr *first = a.FindAttr(kValueAttr), *second = b.FindAttr(kValueAttr);
   return first && second && first->encoded_value == second->encoded_value && a.content() == b.content();
 }
@@ -28,7 +30,8 @@ tensorflow::NodeDef WithoutValue(const Node& node) {
 std::optional<std::string> NodeDifference(const Node& actual, const Node& expected) {
   const bool same_value = SameValue(actual, expected);
   if (!same_value && actual.Is("Const") && expected.Is("Const") && (!actual.value() || !expected.value())) {
-    return absl::StrCat("Node named '", actual.name(), "' has attr 'value' that is not encoded as expected, and cannot be decoded");
+    return absl::StrCat("Node named '", actual.name(),
+                        "' has attr 'value' that is not encoded as expected, and cannot be decoded");
   }
   const auto def = same_value ? WithoutValue : ToNodeDef;
   std::string difference;
@@ -39,7 +42,8 @@ std::optional<std::string> NodeDifference(const Node& actual, const Node& expect
 std::optional<std::string> NodesDifference(const Graph& actual, const Graph& expected) {
   for (const Node& wanted : expected) {
     const Node* found = actual.Find(wanted.name());
-    if (!found) return absl::StrCat("Did not find expected node '", tensorflow::SummarizeNodeDef(ToNodeDef(wanted)), "'");
+    if (!found)
+      return absl::StrCat("Did not find expected node '", tensorflow::SummarizeNodeDef(ToNodeDef(wanted)), "'");
     if (std::optional<std::string> difference = NodeDifference(*found, wanted)) return difference;
   }
   for (const Node& found : actual) {
@@ -51,11 +55,16 @@ std::optional<std::string> NodesDifference(const Graph& actual, const Graph& exp
 
 std::optional<std::string> FunctionDifference(const Function& actual, const Function& expected) {
   if (actual.encoded() == expected.encoded()) return std::nullopt;
-  if (!tensorflow::OpDefEqual(actual.signature(), expected.signature())) return "its signature does not match the expected one";
+  if (!tensorflow::OpDefEqual(actual.signature(), expected.signature()))
+    return "its signature does not match the expected one";
   const FunctionBody &a = actual.body(), &b = expected.body();
-  if (!a.problem.empty() || !b.problem.empty()) return absl::StrCat("it is not encoded as expected, and ", a.problem.empty() ? b.problem : a.problem);
-  const auto same = [](const auto& x, const auto& y) { return x.first == y.first && x.second->name() == y.second->name(); };
-  if (!std::equal(a.control_results.begin(), a.control_results.end(), b.control_results.begin(), b.control_results.end(), same)) {
+  if (!a.problem.empty() || !b.problem.empty())
+    return absl::StrCat("it is not encoded as expected, and ", a.problem.empty() ? b.problem : a.problem);
+  const auto same = [](const auto& x, const auto& y) {
+    return x.first == y.first && x.second->name() == y.second->name();
+  };
+  if (!std::equal(a.control_results.begin(), a.control_results.end(), b.control_results.begin(),
+                  b.control_results.end(), same)) {
     return "its control outputs do not match the expected ones";
   }
   return NodesDifference(*a.graph, *b.graph);
@@ -80,6 +89,7 @@ Model ReadModelToCompare(const std::string& path, const std::string& signature, 
   if (model.signatures.empty()) selection.outputs = AllButSaver(model);
   Report unused;
   PrepareModel(model, selection, unused);
+  if (model.checkpoint) model.checkpoint->CheckValuesRead();
   return model;
 }
 
@@ -88,7 +98,8 @@ std::optional<std::string> FirstDifference(const Graph& actual, const Graph& exp
   for (const auto& wanted : expected.library().functions()) {
     const Function* found = actual.library().Find(wanted->name());
     if (!found) return absl::StrCat("Did not find expected function '", wanted->name(), "'");
-    if (const auto difference = FunctionDifference(*found, *wanted)) return absl::StrCat("In function '", wanted->name(), "': ", *difference);
+    if (const auto difference = FunctionDifference(*found, *wanted))
+      return absl::StrCat("In function '", wanted->name(), "': ", *difference);
   }
   for (const auto& found : actual.library().functions()) {
     if (!expected.library().Find(found->name())) return absl::StrCat("Found unexpected function '", found->name(), "'");

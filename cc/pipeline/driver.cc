@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "cc/graph/snapshot.h"
 
 namespace graph_transforms {
 namespace {
@@ -14,7 +15,8 @@ void CheckListedName(const Graph& graph, std::string_view name, std::string_view
   const TensorName tensor = TensorName::Parse(name);
   const Node& node = graph.Get(tensor.port == kControlPort ? name : tensor.node, role);
   if (tensor.port > 0 && tensor.port >= OutputCount(node).value_or(tensor.port + 1LL)) {
-    throw Invalid("the ", role, " '", name, "' does not exist: node '", node.name(), "' has ", *OutputCount(node), " outputs");
+    throw Invalid("the ", role, " '", name, "' does not exist: node '", node.name(), "' has ", *OutputCount(node),
+                  " outputs");
   }
 }
 
@@ -35,7 +37,8 @@ bool ShouldIgnoreErrors(const TransformFuncParameters& parameters) {
     if (key != kIgnoreErrors) continue;
     if (ignore) throw Invalid("the parameter '", key, "' may be given only once");
     ignore = absl::EqualsIgnoreCase(value, "true");
-    if (!*ignore && !absl::EqualsIgnoreCase(value, "false")) throw Invalid("'", key, "' must be true or false, not '", value, "'");
+    if (!*ignore && !absl::EqualsIgnoreCase(value, "false"))
+      throw Invalid("'", key, "' must be true or false, not '", value, "'");
   }
   return ignore.value_or(false);
 }
@@ -83,7 +86,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
   const absl::Time start = absl::Now();
   const int64_t edits = graph.edits();
   graph.MarkListedNodes();
-  std::optional<Graph> backup;
+  std::optional<Snapshot> backup;
   if (step.ignore_errors) backup.emplace(graph);
   std::optional<std::string> ignored;
   try {
@@ -95,11 +98,12 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
     RecordDeclined(transform, rw, report);
   } catch (const Error& error) {
     if (!backup) throw error.Within(transform.name);
-    graph = *backup;
+    backup->Restore(graph);
     ignored = error.what();
     report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));
   }
-  report.steps.push_back({std::string(transform.name), absl::ToDoubleSeconds(absl::Now() - start), graph.edits() - edits, ignored});
+  report.steps.push_back({std::string(transform.name), absl::ToDoubleSeconds(absl::Now() - start),
+                          ignored ? 0 : graph.edits() - edits, ignored});
 }
 
 void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::string_view)>& announce) const {
@@ -141,9 +145,9 @@ void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const st
   if (outputs.empty()) {
     for (const Node* node : LikelyOutputs(graph)) interface.outputs.emplace_back(node->name());
     const auto shown = absl::MakeConstSpan(interface.outputs).subspan(0, kMostNamesShown);
-    report.notes.push_back(absl::StrCat("no outputs were listed, so they are taken to be: ",
-                                        shown.empty() ? "(none)" : absl::StrJoin(shown, ", "),
-                                        shown.size() < interface.outputs.size() ? ", ..." : ""));
+    report.notes.push_back(absl::StrCat(
+        "no outputs were listed, so they are taken to be: ", shown.empty() ? "(none)" : absl::StrJoin(shown, ", "),
+        shown.size() < interface.outputs.size() ? ", ..." : ""));
   }
   graph.MarkListedNodes();
 }

@@ -159,8 +159,8 @@ class StateFreezer {
   }
 
   Tensor Read(const CheckpointEntry& entry) {
-    if (!checkpoint_) checkpoint_.emplace(model_.restore->checkpoint);
-    return checkpoint_->Read(entry.key, entry.slice);
+    if (!model_.checkpoint) model_.checkpoint = std::make_unique<Checkpoint>(model_.restore->checkpoint);
+    return model_.checkpoint->Read(entry.key, entry.slice);
   }
 
   std::optional<Tensor> ValueOf(const Node& variable) {
@@ -171,13 +171,15 @@ class StateFreezer {
       throw Invalid("the outputs need variable '", variable.name(), "', which the model neither saves nor initialises");
     }
     // Without a saver, a variable is stored under its own name.
-    const Tensor value = Read(stored != stored_.end() ? stored->second : CheckpointEntry{std::string(variable.name()), ""});
+    const Tensor value =
+        Read(stored != stored_.end() ? stored->second : CheckpointEntry{std::string(variable.name()), ""});
     const PartialShape declared = ShapeOf(variable.attr("shape").shape());
-    const bool other_shape = declared && !declared->empty() && ElementCount(*declared) >= 0 && *declared != value.dims();
+    const bool other_shape =
+        declared && !declared->empty() && ElementCount(*declared) >= 0 && *declared != value.dims();
     if (other_shape || value.dtype() != WithoutRef(variable.attr("dtype").type())) {
-      throw Invalid("variable '", variable.name(), "' is ", TypeName(variable.attr("dtype").type()), ShapeString(declared),
-                    " in the graph, but ", TypeName(value.dtype()), ShapeString(value.dims()), " in checkpoint '",
-                    model_.restore->checkpoint.native(), "'; they are not from the same model");
+      throw Invalid("variable '", variable.name(), "' is ", TypeName(variable.attr("dtype").type()),
+                    ShapeString(declared), " in the graph, but ", TypeName(value.dtype()), ShapeString(value.dims()),
+                    " in checkpoint '", model_.restore->checkpoint.native(), "'; they are not from the same model");
     }
     return value;
   }
@@ -186,7 +188,8 @@ class StateFreezer {
     for (const auto& function : graph_.library().functions()) {
       for (const Node& node : *function->body().graph) {
         if (!IsVariable(node) || !stored_.contains(StateKeyOf(node).value_or(""))) continue;
-        throw Invalid("variable '", node.name(), "' cannot be frozen: function '", function->name(), "' opens it by name");
+        throw Invalid("variable '", node.name(), "' cannot be frozen: function '", function->name(),
+                      "' opens it by name");
       }
     }
   }
@@ -195,7 +198,6 @@ class StateFreezer {
   Graph& graph_;
   Rewriter rw_;
   RestoredTensors restored_;
-  std::optional<Checkpoint> checkpoint_;
   absl::flat_hash_map<std::string, CheckpointEntry> stored_;
   std::vector<Writer> writers_;
   Keys initialized_;

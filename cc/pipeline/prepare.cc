@@ -21,7 +21,8 @@ void AddNew(std::vector<std::string>& names, const std::vector<std::string>& mor
 }
 
 bool AllExist(const Graph& graph, const std::vector<std::string>& names) {
-  return std::all_of(names.begin(), names.end(), [&](const std::string& name) { return graph.Find(TensorName::Parse(name).node); });
+  return std::all_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return graph.Find(TensorName::Parse(name).node); });
 }
 
 // The likely outputs of a training graph, without what trains, saves, initialises or reports on it.
@@ -30,7 +31,8 @@ std::vector<std::string> LikelyInferenceOutputs(Graph& graph) {
   NodeMap<bool> serves_training, follows_input;
   for (Node* node : TopologicalOrder(graph)) {
     const bool writes = effects.Of(*node) == Effect::kWrite &&
-                        (absl::StrContains(node->op(), "Assign") || absl::StrContains(node->op(), "Apply") || absl::StartsWith(node->op(), "Save"));
+                        (absl::StrContains(node->op(), "Assign") || absl::StrContains(node->op(), "Apply") ||
+                         absl::StartsWith(node->op(), "Save"));
     bool training = writes || absl::EndsWith(node->op(), "Summary") || absl::StartsWith(node->name(), "gradients");
     bool follows = IsAnyPlaceholder(*node) || IsInputPipeline(*node);
     for (const Edge& edge : node->inputs()) follows |= follows_input[*edge];
@@ -83,7 +85,8 @@ std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::stri
   const std::vector<std::string> keys = AllEnds(model, {}).inputs;
   std::vector<std::string> inputs;
   for (const Node& node : graph) {
-    const bool is_input = model.signatures.empty() ? IsAnyPlaceholder(node) : std::count(keys.begin(), keys.end(), node.name()) > 0;
+    const bool is_input =
+        model.signatures.empty() ? IsAnyPlaceholder(node) : std::count(keys.begin(), keys.end(), node.name()) > 0;
     if (needed[node] && is_input) inputs.emplace_back(node.name());
   }
   return inputs;
@@ -108,7 +111,8 @@ void SelectPart(Model& model, const Selection& selection, Report& report, Origin
   if (model.signatures.empty() && wanted.outputs.empty()) {
     wanted.outputs = LikelyInferenceOutputs(graph);
     if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
-    report.notes.push_back(absl::StrCat("no outputs were listed, so they are taken to be: ", absl::StrJoin(wanted.outputs, ", ")));
+    report.notes.push_back(
+        absl::StrCat("no outputs were listed, so they are taken to be: ", absl::StrJoin(wanted.outputs, ", ")));
   }
   NameNodesAfterKeys(model);
 

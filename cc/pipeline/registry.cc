@@ -51,7 +51,8 @@ void Transform::CheckKeys(const TransformFuncParameters& given) const {
   keys.push_back(kIgnoreErrors);
   for (const auto& [key, value] : given) {
     if (std::count(keys.begin(), keys.end(), key) > 0) continue;
-    throw Invalid(name, " has no parameter '", key, "'.", DidYouMean(key, keys), " It takes ", absl::StrJoin(keys, ", "));
+    throw Invalid(name, " has no parameter '", key, "'.", DidYouMean(key, keys), " It takes ",
+                  absl::StrJoin(keys, ", "));
   }
 }
 
@@ -59,9 +60,11 @@ void Transform::CheckValues(const TransformFuncParameters& given) const {
   for (const Parameter& parameter : parameters) {
     const std::vector<std::string> values = ValuesOf(given, parameter.name);
     if (values.empty() && parameter.required) throw Invalid("the parameter '", parameter.name, "' is required");
-    if (values.size() > 1 && !parameter.repeated) throw Invalid("the parameter '", parameter.name, "' may be given only once");
+    if (values.size() > 1 && !parameter.repeated)
+      throw Invalid("the parameter '", parameter.name, "' may be given only once");
     for (const std::string& value : values) {
-      if (!Accepts(parameter, value)) throw Invalid("'", parameter.name, "' must be ", Accepted(parameter), ", not '", value, "'");
+      if (!Accepts(parameter, value))
+        throw Invalid("'", parameter.name, "' must be ", Accepted(parameter), ", not '", value, "'");
     }
   }
 }
@@ -71,8 +74,8 @@ std::string Transform::Describe() const {
   for (const Parameter& parameter : parameters) {
     absl::StrAppend(&text, "- `", parameter.name, "` (", Accepted(parameter), parameter.required ? "; required" : "",
                     parameter.repeated ? "; may repeat" : "",
-                    parameter.default_value ? absl::StrCat("; default `", *parameter.default_value, "`") : "", "): ",
-                    parameter.help, "\n");
+                    parameter.default_value ? absl::StrCat("; default `", *parameter.default_value, "`") : "",
+                    "): ", parameter.help, "\n");
   }
   return text;
 }

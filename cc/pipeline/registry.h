@@ -105,7 +105,8 @@ const Transform& FindTransform(std::string_view name);
 // A later registration under the same name replaces the earlier one.
 Transform& RegisterTransform(std::string_view name, TransformFunc run);
 
-#define REGISTER_GRAPH_TRANSFORM(name, function) \
-  [[maybe_unused]] static const ::graph_transforms::Transform& registered_##function = ::graph_transforms::RegisterTransform(name, function)
+#define REGISTER_GRAPH_TRANSFORM(name, function)                                       \
+  [[maybe_unused]] static const ::graph_transforms::Transform& registered_##function = \
+      ::graph_transforms::RegisterTransform(name, function)
 
 }  // namespace graph_transforms

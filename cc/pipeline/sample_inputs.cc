@@ -55,12 +55,14 @@ Tensor FitToInput(const Tensor& value, const InputSpec& input) {
                    ", but the model takes ", TypeName(input.dtype), ShapeString(input.shape));
   };
   const auto fits = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
-  if (input.shape && !std::equal(input.shape->begin(), input.shape->end(), value.dims().begin(), value.dims().end(), fits)) {
+  if (input.shape &&
+      !std::equal(input.shape->begin(), input.shape->end(), value.dims().begin(), value.dims().end(), fits)) {
     throw mismatch();
   }
   if (value.dtype() == input.dtype) return value;
   const std::vector<int64_t> integers = value.Ints();
-  const std::vector<double> numbers = IsFloat(value.dtype()) ? value.Floats() : std::vector<double>(integers.begin(), integers.end());
+  const std::vector<double> numbers =
+      IsFloat(value.dtype()) ? value.Floats() : std::vector<double>(integers.begin(), integers.end());
   const Tensor converted = IsFloat(input.dtype) ? Tensor::OfFloats(input.dtype, value.dims(), numbers)
                                                 : Tensor::OfInts(input.dtype, value.dims(), integers);
   if (converted.bytes().empty() || (!IsFloat(input.dtype) && converted.Ints() != integers)) throw mismatch();
@@ -74,7 +76,8 @@ Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::str
     if (const auto found = given.find(input.name); found != given.end()) {
       feeds.emplace_back(input.name, found->second);
     } else {
-      feeds.emplace_back(input.name, input.default_value ? *input.default_value : MakeUp(input, kGuesses[guess], random));
+      feeds.emplace_back(input.name,
+                         input.default_value ? *input.default_value : MakeUp(input, kGuesses[guess], random));
     }
   }
   return feeds;

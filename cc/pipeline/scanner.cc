@@ -30,7 +30,9 @@ class Cursor {
     return Scanner(rest_).ScanEscapedUntil('"').StopCapture().OneLiteral("\"").GetResult(&rest_, &value);
   }
 
-  bool AtEndOfValue() const { return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')'; }
+  bool AtEndOfValue() const {
+    return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')';
+  }
 
   // Shows the line with a caret under the cursor.
   template <typename... Words>
@@ -79,7 +81,8 @@ TransformParameters ParseTransformParameters(std::string_view transforms) {
     switch (state) {
       case kTransformName:
         name = cursor.TakeMany(Scanner::LETTER_DIGIT_UNDERSCORE);
-        if (name.empty()) throw cursor.Expected("the name of a transform; only white space goes between them, and none before a '('");
+        if (name.empty())
+          throw cursor.Expected("the name of a transform; only white space goes between them, and none before a '('");
         calls.emplace_back(name, TransformFuncParameters());
         if (cursor.Take("(")) state = kParameterName;
         break;
@@ -92,7 +95,8 @@ TransformParameters ParseTransformParameters(std::string_view transforms) {
         key = cursor.TakeMany(Scanner::LETTER_DIGIT_UNDERSCORE);
         if (key.empty()) throw cursor.Expected("a parameter of ", name, ", or ')'");
         cursor.SkipSpace();
-        if (!cursor.Take("=")) throw cursor.Expected("'=' after '", key, "' in ", name, "; a value that holds a comma needs double quotes");
+        if (!cursor.Take("="))
+          throw cursor.Expected("'=' after '", key, "' in ", name, "; a value that holds a comma needs double quotes");
         break;
       case kParameterValue:
         calls.back().second.emplace_back(key, TakeValue(cursor, name, key));

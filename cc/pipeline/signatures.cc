@@ -121,7 +121,8 @@ SignatureDef SignatureOfInterface(Graph& graph, const std::vector<Asset>& assets
     if (needed[node] && IsPlaceholder(node)) inputs.emplace(node.name());
   }
   for (const Asset& asset : assets) inputs.erase(Short(asset.tensor));
-  for (const std::string& name : inputs) Describe((*signature.mutable_inputs())[name], TensorNamed(graph, name), shapes);
+  for (const std::string& name : inputs)
+    Describe((*signature.mutable_inputs())[name], TensorNamed(graph, name), shapes);
   return signature;
 }
 
@@ -133,7 +134,8 @@ void ChooseSignatures(Model& model, const std::string& key, bool keep_all) {
   const auto chosen = signatures.find(key.empty() ? kDefaultSignature : key);
   if (chosen == signatures.end()) {
     const std::string keys = absl::StrJoin(signatures, ", ", [](std::string* out, const auto& s) { *out += s.first; });
-    if (key.empty()) throw Invalid("the model has no ", kDefaultSignature, " signature; choose with --signature from: ", keys);
+    if (key.empty())
+      throw Invalid("the model has no ", kDefaultSignature, " signature; choose with --signature from: ", keys);
     throw NotFound("the model has no signature '", key, "'; it has: ", keys.empty() ? "none" : keys);
   }
   signatures = {*chosen};
@@ -143,8 +145,10 @@ std::vector<Ends> EndsOfSignatures(Model& model) {
   std::vector<Ends> all;
   for (auto& [key, signature] : model.signatures) {
     Ends& ends = all.emplace_back();
-    ForEachTensor(*signature.mutable_inputs(), [&](auto&, std::string& name, auto) { ends.inputs.push_back(Short(name)); });
-    ForEachTensor(*signature.mutable_outputs(), [&](auto&, std::string& name, auto) { ends.outputs.push_back(Short(name)); });
+    ForEachTensor(*signature.mutable_inputs(),
+                  [&](auto&, std::string& name, auto) { ends.inputs.push_back(Short(name)); });
+    ForEachTensor(*signature.mutable_outputs(),
+                  [&](auto&, std::string& name, auto) { ends.outputs.push_back(Short(name)); });
   }
   return all;
 }
@@ -160,7 +164,8 @@ void NameNodesAfterKeys(Model& model) {
   };
   std::vector<Reference> inputs, outputs, others;
   const auto collect = [&](const std::string& signature_key, SignatureDef& signature) {
-    for (auto [tensors, list] : {std::pair(signature.mutable_inputs(), &inputs), {signature.mutable_outputs(), &outputs}}) {
+    for (auto [tensors, list] :
+         {std::pair(signature.mutable_inputs(), &inputs), {signature.mutable_outputs(), &outputs}}) {
       ForEachTensor(*tensors, [&, list = list](const std::string& key, std::string& name, TensorInfo* info) {
         list->push_back({&name, TensorNamed(graph, name), signature_key, key, info});
       });
@@ -179,7 +184,8 @@ void NameNodesAfterKeys(Model& model) {
 
   Namer namer(graph);
   for (Reference& input : inputs) input.tensor = namer.NameInput(input.tensor, input.signature, input.key, input.info);
-  for (Reference& output : outputs) output.tensor = namer.NameOutput(output.tensor, output.signature, output.key, output.info);
+  for (Reference& output : outputs)
+    output.tensor = namer.NameOutput(output.tensor, output.signature, output.key, output.info);
   for (const auto* list : {&inputs, &outputs, &others}) {
     for (const Reference& reference : *list) *reference.name = Spell(reference.tensor);
   }

@@ -88,7 +88,8 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
     if (IsVariable(node)) summary.variables.push_back(Declared(node));
     AddUpTo(IsVariable(node) ? summary.variable_parameters : summary.const_parameters, count);
     const int64_t element_size = ElementSize(dtype);
-    AddUpTo(summary.weight_bytes[TypeName(dtype)], element_size ? ElementCount({count, element_size}) : node.stored_bytes());
+    AddUpTo(summary.weight_bytes[TypeName(dtype)],
+            element_size ? ElementCount({count, element_size}) : node.stored_bytes());
     if (node.Is("Const") && IsFloat(dtype)) {
       float_constants.push_back(&node);
       float_bytes += node.stored_bytes();
@@ -105,12 +106,15 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
 }
 
 void RefuseDanglingEdges(const Summary& summary) {
-  for (const auto& [source, node] : summary.dangling) throw Invalid("node '", node, "' reads '", source, "', which is not in the graph");
+  for (const auto& [source, node] : summary.dangling)
+    throw Invalid("node '", node, "' reads '", source, "', which is not in the graph");
 }
 
 std::string ToJson(const Summary& summary) {
   RefuseDanglingEdges(summary);
-  const auto output = [](const Summary::OutputEntry& entry) { return JsonObject({{"name", entry.name}, {"op", entry.op}}); };
+  const auto output = [](const Summary::OutputEntry& entry) {
+    return JsonObject({{"name", entry.name}, {"op", entry.op}});
+  };
   return JsonText(JsonObject({{"inputs", JsonList(summary.inputs, Describe)},
                               {"variables", JsonList(summary.variables, Describe)},
                               {"outputs", JsonList(summary.outputs, output)},

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "cc/graph/wire.h"
 #include "cc/io/npz.h"
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
@@ -21,8 +22,10 @@ void CheckRequest(const Request& request) {
   if (!WantsSavedModel(request) && request.output_format != "graph_def") {
     throw Invalid("output_format must be graph_def or saved_model, not '", request.output_format, "'");
   }
-  if (WantsSavedModel(request) && request.output_as_text) throw Invalid("output_as_text is for a graph_def, not a saved_model");
-  if (request.verify_tolerance && !(*request.verify_tolerance >= 0)) throw Invalid("verify_tolerance must be 0 or more");
+  if (WantsSavedModel(request) && request.output_as_text)
+    throw Invalid("output_as_text is for a graph_def, not a saved_model");
+  if (request.verify_tolerance && !(*request.verify_tolerance >= 0))
+    throw Invalid("verify_tolerance must be 0 or more");
 }
 
 std::string FormatOf(const Model& model) {
@@ -40,7 +43,8 @@ Model Transformed(const Request& request, Report& report) {
   for (const std::string& library : request.load_library) LoadOpLibrary(ExpandPath(library));
 
   Model model = ReadModel(ExpandPath(request.in_graph), request.tags);
-  if (model.kind != Model::kSavedModel && !request.tags.empty()) throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
+  if (model.kind != Model::kSavedModel && !request.tags.empty())
+    throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
   Graph& graph = *model.graph;
   Original original;
   const Selection selection{request.inputs, request.outputs, request.signature, WantsSavedModel(request)};
@@ -56,10 +60,10 @@ Model Transformed(const Request& request, Report& report) {
     RefuseUpdatesOfFrozenVariables(graph);
     graph.library().KeepOnlyNeededBy(graph);
   }
-  if (verify) {
-    if (!WantsSavedModel(request)) EncodeGraphDef(graph);  // Refuses one that is too large before it is run.
-    report.verification = Verify(original, *frozen, pipeline, model, verify_options);
-  }
+  // A graph that is too large is refused before anything goes through its weights.
+  if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) EncodeGraphDef(graph);
+  if (model.checkpoint) model.checkpoint->CheckValuesRead();
+  if (verify) report.verification = Verify(original, *frozen, pipeline, model, verify_options);
   report.inputs = graph.interface().inputs;
   report.outputs = graph.interface().outputs;
   return model;
@@ -74,9 +78,12 @@ void DefaultToAssetPaths(Model& model, Report& report) {
     const Tensor default_path({}, {path});
     const std::vector<Output> old_default = node.CopyInputs();
     Node& value = rw.AddConst(node, absl::StrCat(node.name(), "/path"), default_path);
-    rw.Become(node, "PlaceholderWithDefault", {value}).SetType("dtype", tensorflow::DT_STRING).SetShape("shape", default_path.dims());
+    rw.Become(node, "PlaceholderWithDefault", {value})
+        .SetType("dtype", tensorflow::DT_STRING)
+        .SetShape("shape", default_path.dims());
     for (const Output& input : old_default) rw.RemoveIfUnused(*input);
-    report.notes.push_back(absl::StrCat("the graph reads '", path, "'; if that moves, feed its path to '", node.name(), "'"));
+    report.notes.push_back(
+        absl::StrCat("the graph reads '", path, "'; if that moves, feed its path to '", node.name(), "'"));
   }
   rw.graph().RepairColocation();
 }
@@ -112,12 +119,15 @@ Report TransformFile(const Request& request) {
     report.after = Stats::Of(*model.graph, WriteSavedModel(model, out));
   } else {
     std::error_code ignored;
-    for (const Path& file : model.kind == Model::kGraphDef ? std::vector<Path>() : ModelFiles(ExpandPath(request.in_graph))) {
+    for (const Path& file :
+         model.kind == Model::kGraphDef ? std::vector<Path>() : ModelFiles(ExpandPath(request.in_graph))) {
       if (!std::filesystem::equivalent(file, out, ignored)) continue;
-      throw Invalid("writing a GraphDef to '", out.native(), "' would destroy the ", FormatOf(model), " that it is part of; choose another name");
+      throw Invalid("writing a GraphDef to '", out.native(), "' would destroy the ", FormatOf(model),
+                    " that it is part of; choose another name");
     }
     if (out.extension() == ".pbtxt" && !request.output_as_text) {
-      report.warnings.push_back(absl::StrCat("'", out.native(), "' is binary despite its name; add --output_as_text for text"));
+      report.warnings.push_back(
+          absl::StrCat("'", out.native(), "' is binary despite its name; add --output_as_text for text"));
     }
     WriteFile(out, ToGraphDef(model, request.output_as_text, report));
   }

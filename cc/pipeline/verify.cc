@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/strings/strip.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "cc/graph/order.h"
 #include "cc/pipeline/difference.h"
 #include "cc/pipeline/sample_inputs.h"
@@ -39,13 +39,18 @@ struct Case {
 class Verifier {
  public:
   Verifier(const Original& original, const Pipeline& pipeline, Model& result, const VerifyOptions& options)
-      : original_(original), pipeline_(pipeline), result_(result), options_(options), final_(result.graph->interface()) {}
+      : original_(original),
+        pipeline_(pipeline),
+        result_(result),
+        options_(options),
+        final_(result.graph->interface()) {}
 
   // Runs the original.
   void Prepare(const Graph& frozen) {
     const Interface& interface = frozen.interface();
     std::vector<Ends> all = EndsOfSignatures(result_);
-    if (all.empty() || interface.inputs_are_required || interface.outputs_are_listed) all = {{interface.inputs, interface.outputs}};
+    if (all.empty() || interface.inputs_are_required || interface.outputs_are_listed)
+      all = {{interface.inputs, interface.outputs}};
     for (const Ends& ends : all) cases_.push_back(Describe(ends, interface.inputs_are_required));
     const std::map<std::string, Tensor> given = GivenInputs();
     for (Case& one : cases_) RunOriginal(one, given, !interface.initializers.empty());
@@ -75,7 +80,8 @@ class Verifier {
         recorded = std::max(recorded, error);
         if (error <= worst) continue;
         worst = error;
-        mismatch = absl::StrFormat("output '%s' is off by %.3g, where the tolerance is %g", one.ends.outputs[i], error, tolerance);
+        mismatch = absl::StrFormat("output '%s' is off by %.3g, where the tolerance is %g", one.ends.outputs[i], error,
+                                   tolerance);
       }
     }
     return mismatch;
@@ -90,7 +96,8 @@ class Verifier {
       const std::string_view node = TensorName::Parse(name).node;
       if (node == step->second && !original_.graph->Find(node)) name.replace(0, node.size(), step->first);
     }
-    if (!original_.graph->Find(TensorName::Parse(name).node)) throw Unverifiable{absl::StrCat("'", listed, "' is not in the original")};
+    if (!original_.graph->Find(TensorName::Parse(name).node))
+      throw Unverifiable{absl::StrCat("'", listed, "' is not in the original")};
     return name;
   }
 
@@ -112,12 +119,15 @@ class Verifier {
     }
     NodeMap<bool> fed;
     std::vector<std::string> names;
-    for (const std::string& name : listed.inputs) fed[*TensorNamed(graph, names.emplace_back(OriginalName(name)))] = true;
+    for (const std::string& name : listed.inputs)
+      fed[*TensorNamed(graph, names.emplace_back(OriginalName(name)))] = true;
     for (const auto& [frozen, value] : final_.frozen_inputs) {
       const std::string name = OriginalName(frozen);
       if (!std::exchange(fed[*TensorNamed(graph, name)], true)) names.push_back(name);
     }
-    NodeMap<bool> needed = Ancestors(fetched, [&](const Node& node) { return fed[node] && (inputs_are_required || !node.Is("PlaceholderWithDefault")); });
+    NodeMap<bool> needed = Ancestors(fetched, [&](const Node& node) {
+      return fed[node] && (inputs_are_required || !node.Is("PlaceholderWithDefault"));
+    });
     for (const Node& node : graph) {
       const auto is_it = [&](const Asset& asset) { return TensorName::Parse(asset.tensor).node == node.name(); };
       const bool is_asset = std::any_of(original_.assets.begin(), original_.assets.end(), is_it);
@@ -148,9 +158,11 @@ class Verifier {
     }
     // Other arrays, such as labels, may share the file, but then it must be clear that none is a misspelt input.
     const auto is_covered = [&](const auto& spec) { return given.count(spec.first) || spec.second->default_value; };
-    if (given.size() < options_.inputs.size() && (given.empty() || !std::all_of(specs.begin(), specs.end(), is_covered))) {
+    if (given.size() < options_.inputs.size() &&
+        (given.empty() || !std::all_of(specs.begin(), specs.end(), is_covered))) {
       const auto key = [](std::string* out, const auto& entry) { *out += entry.first; };
-      throw Invalid("--verify_inputs holds ", absl::StrJoin(options_.inputs, ", ", key), ", but the inputs are ", absl::StrJoin(specs, ", ", key));
+      throw Invalid("--verify_inputs holds ", absl::StrJoin(options_.inputs, ", ", key), ", but the inputs are ",
+                    absl::StrJoin(specs, ", ", key));
     }
     for (const auto& [name, value] : final_.frozen_inputs) given.insert_or_assign(OriginalName(name), value);
     return given;
@@ -182,7 +194,8 @@ class Verifier {
         one.feeds = SampleInputs(one.inputs, given, guess);
         one.expected = trial.Run(one.feeds);
         const auto same = [](const Tensor& a, const Tensor& b) { return Difference(a, b) <= 1e-6; };
-        if (trial.may_vary() && !std::equal(one.expected.begin(), one.expected.end(), trial.Run(one.feeds).begin(), same)) {
+        if (trial.may_vary() &&
+            !std::equal(one.expected.begin(), one.expected.end(), trial.Run(one.feeds).begin(), same)) {
           now = "its outputs are random: two runs on the same inputs differ";
         } else if (std::none_of(one.expected.begin(), one.expected.end(), HasFiniteValue)) {
           now = "its outputs are empty or not finite on these inputs; give real ones with --verify_inputs";
@@ -190,7 +203,8 @@ class Verifier {
           return;
         }
       } catch (const Error& error) {
-        now = absl::StrCat("the original does not run on these inputs (", error.what(), "); give real ones with --verify_inputs");
+        now = absl::StrCat("the original does not run on these inputs (", error.what(),
+                           "); give real ones with --verify_inputs");
         if (error.code() == absl::StatusCode::kDeadlineExceeded) guess = kInputGuesses;
       }
       if (problem.empty()) problem = now;
@@ -209,8 +223,10 @@ class Verifier {
       const auto is_it = [&](const auto& frozen) { return interface.CurrentName(frozen.first) == name; };
       const bool frozen = std::any_of(interface.frozen_inputs.begin(), interface.frozen_inputs.end(), is_it);
       if (frozen || !graph.Find(TensorName::Parse(name).node)) continue;
-      if (OutputType(TensorNamed(graph, name)).value_or(value.dtype()) == tensorflow::DT_QUINT8 && IsFloat(value.dtype())) {
-        throw Unverifiable{absl::StrCat("input '", name, "' now takes eight-bit values, so the two cannot be fed alike")};
+      if (OutputType(TensorNamed(graph, name)).value_or(value.dtype()) == tensorflow::DT_QUINT8 &&
+          IsFloat(value.dtype())) {
+        throw Unverifiable{
+            absl::StrCat("input '", name, "' now takes eight-bit values, so the two cannot be fed alike")};
       }
       ends.inputs.push_back(name);
       feeds.emplace_back(name, value);

@@ -99,7 +99,8 @@ class Evaluator::Impl {
     TF_RETURN_IF_ERROR(context.construction_status());
     for (size_t i = 0; i < shapes.size(); ++i) context.SetInput(i, ToHandle(context, shapes[i]));
     std::vector<ShapeHandle> as_shapes;
-    for (const PartialShape& value : partial_values) as_shapes.push_back(value ? ToHandle(context, value) : ShapeHandle());
+    for (const PartialShape& value : partial_values)
+      as_shapes.push_back(value ? ToHandle(context, value) : ShapeHandle());
     context.set_input_tensors_as_shapes(as_shapes);
     TF_RETURN_IF_ERROR(operation.registration->shape_inference_fn(&context));
     for (size_t i = 0; i < results.size(); ++i) results[i] = FromHandle(context, context.output(static_cast<int>(i)));
@@ -134,7 +135,8 @@ class Evaluator::Impl {
     std::vector<Tensor> results;
     int64_t bytes = 0;
     for (int i = 0; i < context.num_outputs(); ++i) {
-      const std::optional<Tensor> result = context.mutable_output(i) ? FromTensorFlow(*context.mutable_output(i)) : std::nullopt;
+      const std::optional<Tensor> result =
+          context.mutable_output(i) ? FromTensorFlow(*context.mutable_output(i)) : std::nullopt;
       if (!result) return absl::UnimplementedError("its result cannot be stored in a graph");
       bytes += results.emplace_back(*result).byte_size();
     }

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {

@@ -23,7 +23,8 @@ void RetypeCarriers(Node& array) {
       Node& reader = *use.reader;
       if (use.is_control() || (use.port > 0 && !IsSwitch(node)) || UsesArray(reader)) continue;
       if (!reader.Is("Identity") && !IsControlFlow(reader)) {
-        throw Invalid("the handle of '", array.name(), "' goes to '", reader.name(), "' (", reader.op(), "), which cannot take a V2 handle");
+        throw Invalid("the handle of '", array.name(), "' goes to '", reader.name(), "' (", reader.op(),
+                      "), which cannot take a V2 handle");
       }
       if (reader.attr("T").type() == tensorflow::DT_STRING) continue;
       reader.SetType("T", tensorflow::DT_STRING).RemoveAttr(kOutputShapesAttr);
@@ -57,7 +58,9 @@ void BackportTensorArrayV3(TransformFuncContext&, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("backport_tensor_array_v3", BackportTensorArrayV3)
-    .Help("Replaces the TensorArray V3 ops by the V2 ones, and lowers the graph's producer version to 25 so that they load.")
+    .Help(
+        "Replaces the TensorArray V3 ops by the V2 ones, and lowers the graph's producer version to 25 so that they "
+        "load.")
     .MakesNamesWith({"/replacement_flow_node"});
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "cc/passes/devices.h"
+
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -6,7 +7,8 @@ namespace {
 
 void RemoveDevice(TransformFuncContext&, Rewriter& rw) { ClearDevices(rw.graph()); }
 
-REGISTER_GRAPH_TRANSFORM("remove_device", RemoveDevice).Help("Clears the device of every node, in function bodies too.");
+REGISTER_GRAPH_TRANSFORM("remove_device", RemoveDevice)
+    .Help("Clears the device of every node, in function bodies too.");
 
 void SetDevice(TransformFuncContext& context, Rewriter& rw) {
   const std::string device = context.String("device");

@@ -34,10 +34,12 @@ void RenameAttribute(TransformFuncContext& context, Rewriter& rw) {
   ForEachSelected(context, rw.graph(), [&](Node& node) {
     const Attr* attr = node.FindAttr(from);
     if (!attr) return;
-    if (node.FindAttr(to)) throw Invalid("node '", node.name(), "' already has an attribute '", to, "'; remove that first");
+    if (node.FindAttr(to))
+      throw Invalid("node '", node.name(), "' already has an attribute '", to, "'; remove that first");
     // A tensor's content is kept apart under one key only.
     const bool moves_content = from == kValueAttr || to == kValueAttr;
-    moves_content ? node.SetAttr(to, node.CopyAttrWithContent(*attr)) : node.SetAttr(rw.graph().pool().GetAttr(to, attr->encoded_value));
+    moves_content ? node.SetAttr(to, node.CopyAttrWithContent(*attr))
+                  : node.SetAttr(rw.graph().pool().GetAttr(to, attr->encoded_value));
     node.RemoveAttr(from);
   });
 }

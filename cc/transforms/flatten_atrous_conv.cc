@@ -10,14 +10,17 @@ Tensor Dilate(const Tensor& filter, const Dims& dims, const std::vector<int64_t>
   std::string bytes(dims[0] * dims[1] * tap_bytes, '\0');
   for (int64_t i = 0, tap = 0; i < filter.dims()[0]; ++i) {
     for (int64_t j = 0; j < filter.dims()[1]; ++j, ++tap) {
-      filter.bytes().Slice(tap * tap_bytes, tap_bytes).CopyTo(&bytes[(i * block[0] * dims[1] + j * block[1]) * tap_bytes]);
+      filter.bytes()
+          .Slice(tap * tap_bytes, tap_bytes)
+          .CopyTo(&bytes[(i * block[0] * dims[1] + j * block[1]) * tap_bytes]);
     }
   }
   return {filter.dtype(), dims, Blob(std::move(bytes))};
 }
 
 bool AreSmall(const std::vector<int64_t>& values, size_t count, int64_t least) {
-  return values.size() == count && std::all_of(values.begin(), values.end(), [&](int64_t v) { return v >= least && v < 1 << 20; });
+  return values.size() == count &&
+         std::all_of(values.begin(), values.end(), [&](int64_t v) { return v >= least && v < 1 << 20; });
 }
 
 // BatchToSpaceND(conv(SpaceToBatchND(x), w))  =>  conv(x, w with holes)
@@ -26,7 +29,8 @@ void Flatten(Rewriter& rw, Node& to_space) {
   if (!conv.IsAnyOf({"Conv2D", "DepthwiseConv2dNative"}) || !conv.input(0)->Is("SpaceToBatchND")) return;
   Node& to_batch = *conv.input(0);
   const auto decline = [&](std::string_view why) { rw.Decline(to_space, why); };
-  if (!IsPrivateTo(conv, to_space) || !IsPrivateTo(to_batch, conv)) return decline("a result inside the pattern is still needed");
+  if (!IsPrivateTo(conv, to_space) || !IsPrivateTo(to_batch, conv))
+    return decline("a result inside the pattern is still needed");
   const std::string& inner_padding = conv.attr("padding").s();
   if (conv.attr("data_format").s() != "NHWC" || !AllOnes(conv.attr("strides")) || !AllOnes(conv.attr("dilations")) ||
       inner_padding == "EXPLICIT") {

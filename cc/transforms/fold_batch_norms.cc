@@ -8,8 +8,9 @@ void FoldBatchNorms(TransformFuncContext&, Rewriter& rw) { FoldIntoLayers(rw, Fo
 void FoldOldBatchNorms(TransformFuncContext&, Rewriter& rw) { FoldIntoLayers(rw, Foldable::kBatchNorms); }
 
 REGISTER_GRAPH_TRANSFORM("fold_batch_norms", FoldBatchNorms)
-    .Help("Folds per-channel Mul, RealDiv, Add, Sub and BiasAdd with constants into the weights of the convolution or "
-          "MatMul before them, and at most one BiasAdd. Run fold_constants first.")
+    .Help(
+        "Folds per-channel Mul, RealDiv, Add, Sub and BiasAdd with constants into the weights of the convolution or "
+        "MatMul before them, and at most one BiasAdd. Run fold_constants first.")
     .MakesNamesWith({"/biasadd", "_bn_"});
 
 REGISTER_GRAPH_TRANSFORM("fold_old_batch_norms", FoldOldBatchNorms)

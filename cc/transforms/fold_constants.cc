@@ -12,10 +12,12 @@ absl::flat_hash_set<std::string> SetOf(const std::vector<std::string>& names) { 
 void RefuseTensorListedTwice(const Interface& interface) {
   if (!interface.inputs_are_required || !interface.outputs_are_listed) return;
   absl::flat_hash_set<std::pair<std::string_view, int>> fed;
-  for (const std::string& name : interface.inputs) fed.emplace(TensorName::Parse(name).node, TensorName::Parse(name).port);
+  for (const std::string& name : interface.inputs)
+    fed.emplace(TensorName::Parse(name).node, TensorName::Parse(name).port);
   for (const std::string& name : interface.outputs) {
     const TensorName tensor = TensorName::Parse(name);
-    if (fed.contains({tensor.node, tensor.port})) throw Invalid("'", name, "' is listed as both an input and an output");
+    if (fed.contains({tensor.node, tensor.port}))
+      throw Invalid("'", name, "' is listed as both an input and an output");
   }
 }
 
@@ -41,14 +43,17 @@ void FoldConstants(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("fold_constants", FoldConstants)
-    .Help("Replaces constant expressions by their values, using TensorFlow's CPU kernels and static shapes, and a "
-          "conditional on a constant by the branch taken. An unlisted PlaceholderWithDefault counts as its default. "
-          "Nodes that the outputs do not need go.")
-    .Takes(Parameter::Bool("clear_output_shapes", "Drops `_output_shapes` first, as they are often stale.").Default("true"))
+    .Help(
+        "Replaces constant expressions by their values, using TensorFlow's CPU kernels and static shapes, and a "
+        "conditional on a constant by the branch taken. An unlisted PlaceholderWithDefault counts as its default. "
+        "Nodes that the outputs do not need go.")
+    .Takes(Parameter::Bool("clear_output_shapes", "Drops `_output_shapes` first, as they are often stale.")
+               .Default("true"))
     .Takes(Parameter::String("exclude_op", "An op type that is not folded.").Repeated())
     .Takes(Parameter::String("exclude_node", "A node that is not folded.").Repeated())
     .Takes(Parameter::Int("max_constant_size_in_bytes", "The largest result of a fold that makes the graph larger.")
-               .Default("10485760").AtLeast(0))
+               .Default("10485760")
+               .AtLeast(0))
     .MakesNamesWith({"__cf__"});
 
 }  // namespace

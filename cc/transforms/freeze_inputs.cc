@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -29,7 +30,8 @@ Tensor ValueFor(const Node& placeholder, const std::string& text) {
   const DataType dtype = placeholder.attr("dtype").type();
   PartialShape shape = ShapeOf(placeholder.attr("shape").shape());
   const auto misfit = [&] {
-    return Invalid("'", text, "' is not a value for '", placeholder.name(), "', which is ", TypeName(dtype), ShapeString(shape));
+    return Invalid("'", text, "' is not a value for '", placeholder.name(), "', which is ", TypeName(dtype),
+                   ShapeString(shape));
   };
   const std::optional<Tensor> elements = ParseElements(dtype, text);
   if (!elements) throw misfit();
@@ -58,7 +60,8 @@ void FreezeInputs(TransformFuncContext& context, Rewriter& rw) {
     rw.BecomeConst(node, value);
     for (const Output& input : old_default) rw.RemoveIfUnused(*input);
     const auto is_it = [&](const std::string& input) { return TensorName::Parse(input).node == node.name(); };
-    interface.inputs.erase(std::remove_if(interface.inputs.begin(), interface.inputs.end(), is_it), interface.inputs.end());
+    interface.inputs.erase(std::remove_if(interface.inputs.begin(), interface.inputs.end(), is_it),
+                           interface.inputs.end());
     interface.frozen_inputs.emplace_back(node.name(), value);
   }
 }
@@ -66,7 +69,9 @@ void FreezeInputs(TransformFuncContext& context, Rewriter& rw) {
 REGISTER_GRAPH_TRANSFORM("freeze_inputs", FreezeInputs)
     .Help("Pins a placeholder, such as a training flag, to a constant. It is then no longer an input.")
     .Takes(Parameter::String("name", "The placeholder.").Required().Repeated())
-    .Takes(Parameter::String("value", "The value for each `name`, in order: `false`, `1.0` or `\"1,2,3\"`.").Required().Repeated());
+    .Takes(Parameter::String("value", "The value for each `name`, in order: `false`, `1.0` or `\"1,2,3\"`.")
+               .Required()
+               .Repeated());
 
 }  // namespace
 }  // namespace graph_transforms

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+
 #include "absl/strings/str_join.h"
 #include "cc/io/files.h"
 #include "cc/io/formats.h"
@@ -20,8 +21,9 @@ std::map<std::string, LoggedRanges> ReadLog(const std::string& path) {
   try {
     std::map<std::string, LoggedRanges> log = ParseRangeLog(TextOf(contents));
     if (!log.empty()) return log;
-    throw Invalid("it has no line with a range. Save the stderr of a session that runs the graph after "
-                  "insert_logging(op=RequantizationRange, show_name=true, message=\"__requant_min_max:\")");
+    throw Invalid(
+        "it has no line with a range. Save the stderr of a session that runs the graph after "
+        "insert_logging(op=RequantizationRange, show_name=true, message=\"__requant_min_max:\")");
   } catch (const Error& error) {
     throw error.Within(absl::StrCat("the log '", path, "'"));
   }
@@ -32,7 +34,8 @@ void CheckLoggedNames(const Graph& graph, const std::map<std::string, LoggedRang
   for (const auto& [name, ranges] : log) {
     const Node* node = graph.Find(name);
     if (!node) missing.push_back(name);
-    if (node && !node->Is("RequantizationRange")) throw Invalid("the logged node '", name, "' is a ", node->op(), ", not a RequantizationRange");
+    if (node && !node->Is("RequantizationRange"))
+      throw Invalid("the logged node '", name, "' is a ", node->op(), ", not a RequantizationRange");
   }
   if (!missing.empty()) throw Invalid("the log is from another graph; this one lacks ", absl::StrJoin(missing, ", "));
 }
@@ -52,11 +55,18 @@ void FreezeRequantizationRanges(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("freeze_requantization_ranges", FreezeRequantizationRanges)
-    .Help("Replaces the RequantizationRange nodes of an eight-bit graph by constants, taken from the log of a run on "
-          "real data.")
+    .Help(
+        "Replaces the RequantizationRange nodes of an eight-bit graph by constants, taken from the log of a run on "
+        "real data.")
     .Takes(Parameter::String("min_max_log_file", "The stderr of a graph that went through insert_logging.").Required())
-    .Takes(Parameter::Float("min_percentile", "The share of the lowest minima to ignore.").Default("5").AtLeast(0).AtMost(100))
-    .Takes(Parameter::Float("max_percentile", "The share of the highest maxima to ignore.").Default("5").AtLeast(0).AtMost(100))
+    .Takes(Parameter::Float("min_percentile", "The share of the lowest minima to ignore.")
+               .Default("5")
+               .AtLeast(0)
+               .AtMost(100))
+    .Takes(Parameter::Float("max_percentile", "The share of the highest maxima to ignore.")
+               .Default("5")
+               .AtLeast(0)
+               .AtMost(100))
     .MakesNamesWith({"/frozen_m"})
     .Lossy();
 

@@ -32,7 +32,8 @@ std::optional<std::string_view> WhyNotFused(const Pattern& match, Shapes& shapes
   if (pad) {
     const std::vector<int64_t> sizes = ConstantInts(pad->input(1));
     if (pad->attr("Tpaddings").type() != tensorflow::DT_INT32) return "the fused op takes only int32 paddings";
-    if (sizes.size() != 8 || sizes[0] || sizes[1] || sizes[6] || sizes[7]) return "it may pad more than height and width";
+    if (sizes.size() != 8 || sizes[0] || sizes[1] || sizes[6] || sizes[7])
+      return "it may pad more than height and width";
   }
   if (const std::optional<std::string_view> why = WhyNotPlainConvolution(*conv, shapes)) return why;
   if (!FitsBuffers(*conv, shapes)) return "it is too large for the fused kernel";
@@ -43,7 +44,8 @@ void Fuse(Rewriter& rw, const Pattern& match) {
   const auto [resize, pad, conv] = match;
   std::vector<Output> inputs = resize ? resize->CopyInputs() : std::vector{pad->input(0)};
   const Tensor no_padding = Tensor::OfInts(tensorflow::DT_INT32, {4, 2}, std::vector<int64_t>(8));
-  inputs.push_back(pad ? pad->input(1) : rw.AddConst(*resize, absl::StrCat(conv->name(), "_dummy_paddings"), no_padding));
+  inputs.push_back(pad ? pad->input(1)
+                       : rw.AddConst(*resize, absl::StrCat(conv->name(), "_dummy_paddings"), no_padding));
   inputs.push_back(conv->input(kWeightsSlot));
 
   const Node old = *conv;

@@ -7,8 +7,9 @@ namespace {
 void InlinePartitionedCall(TransformFuncContext&, Rewriter& rw) { InlineAllCalls(rw); }
 
 REGISTER_GRAPH_TRANSFORM("inline_partitionedcall", InlinePartitionedCall)
-    .Help("Replaces each function call, nested and stateful ones too, by the function's body, keeping the order of side "
-          "effects. Body node `n` is named `<call>/n`.")
+    .Help(
+        "Replaces each function call, nested and stateful ones too, by the function's body, keeping the order of side "
+        "effects. Body node `n` is named `<call>/n`.")
     .MakesNamesWith({"/"});
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "absl/strings/match.h"
 #include "cc/pipeline/registry.h"
 
@@ -14,7 +15,8 @@ struct Logging {
 void Log(Rewriter& rw, Node& node, const Logging& logging) {
   const std::vector<int> ports = node.ReadPorts();
   if (ports.empty()) return;
-  const bool in_loop_skeleton = IsNextIteration(node) || node.Is("LoopCond") || (IsEnter(node) && !node.attr("is_constant").b());
+  const bool in_loop_skeleton =
+      IsNextIteration(node) || node.Is("LoopCond") || (IsEnter(node) && !node.attr("is_constant").b());
   if (in_loop_skeleton || (IsSwitch(node) && ports.back() > 0)) {
     return rw.Decline(node, "a Print after it would break its loop or conditional");
   }
@@ -37,7 +39,8 @@ void Log(Rewriter& rw, Node& node, const Logging& logging) {
                                           logging.show_name ? absl::StrCat(";", name, ";") : "", logging.message));
   const bool is_reference = IsReference(node);
   for (const Use& use : uses) {
-    if (use.port == 0 && !(is_reference && TakesReferenceAt(*use.reader, use.slot))) use.reader->SetInput(use.slot, print);
+    if (use.port == 0 && !(is_reference && TakesReferenceAt(*use.reader, use.slot)))
+      use.reader->SetInput(use.slot, print);
     // Otherwise nothing would run the Print.
     if (use.port > 0 && ports.front() > 0) use.reader->AddControl(print);
   }
@@ -55,8 +58,9 @@ void InsertLogging(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("insert_logging", InsertLogging)
-    .Help("Adds a Print named `<node>__print__` after each selected node that something reads. It writes the node's "
-          "values to stderr on each run.")
+    .Help(
+        "Adds a Print named `<node>__print__` after each selected node that something reads. It writes the node's "
+        "values to stderr on each run.")
     .Takes(Parameter::String("op", "Selects nodes of this type.").Repeated())
     .Takes(Parameter::String("prefix", "Selects nodes whose names start with this.").Repeated())
     .Takes(Parameter::String("message", "Printed before the values."))

@@ -1,8 +1,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "cc/graph/wire.h"
 #include "cc/passes/prune.h"
-#include "tensorflow/core/framework/graph.pb.h"
 #include "cc/pipeline/registry.h"
+#include "tensorflow/core/framework/graph.pb.h"
 
 namespace graph_transforms {
 namespace {
@@ -24,7 +24,8 @@ void ForgetOldNames(Graph& graph) {
     if (!node.other_fields().empty()) {
       node.SetOtherFields(wire::Without(node.other_fields(), tensorflow::NodeDef::kExperimentalDebugInfoFieldNumber));
     }
-    if (IsEnter(node)) node.SetString("frame_name", Base62(frames.emplace(node.attr("frame_name").s(), frames.size()).first->second));
+    if (IsEnter(node))
+      node.SetString("frame_name", Base62(frames.emplace(node.attr("frame_name").s(), frames.size()).first->second));
   }
 }
 
@@ -48,8 +49,9 @@ void ObfuscateNames(TransformFuncContext&, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("obfuscate_names", ObfuscateNames)
-    .Help("Gives every node but the inputs and outputs a short, meaningless name, and drops debug information. Function "
-          "bodies keep their names, so inline them first.");
+    .Help(
+        "Gives every node but the inputs and outputs a short, meaningless name, and drops debug information. Function "
+        "bodies keep their names, so inline them first.");
 
 }  // namespace
 }  // namespace graph_transforms

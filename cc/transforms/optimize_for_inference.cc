@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "absl/strings/match.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
@@ -31,7 +32,8 @@ bool BelongsToQuantization(const Node& node) {
     const bool widens = ElementSize(node.attr("DstT").type()) > ElementSize(node.attr("SrcT").type());
     return widens && node.input(0)->content().size() > kLargestCastScalars;
   }
-  return node.Is("Dequantize") || absl::StartsWith(node.op(), "FakeQuant") || absl::StartsWith(node.op(), "QuantizeAndDequantize");
+  return node.Is("Dequantize") || absl::StartsWith(node.op(), "FakeQuant") ||
+         absl::StartsWith(node.op(), "QuantizeAndDequantize");
 }
 
 // Whether each reader of an IdentityN may do without waiting for its other inputs.
@@ -53,8 +55,9 @@ void RemoveIdentity(Rewriter& rw, Node& node) {
 void RemoveNodesThatDoNothing(Rewriter& rw) {
   for (Node* node : TopologicalOrder(rw.graph())) {
     if (node->fed()) continue;
-    const bool passes_input_on = node->IsAnyOf({"StopGradient", "PreventGradient", "Snapshot", "CheckNumerics", "CheckNumericsV2",
-                                                "Print", "DebugIdentity", "DebugIdentityV2", "DebugIdentityV3"});
+    const bool passes_input_on =
+        node->IsAnyOf({"StopGradient", "PreventGradient", "Snapshot", "CheckNumerics", "CheckNumericsV2", "Print",
+                       "DebugIdentity", "DebugIdentityV2", "DebugIdentityV3"});
     if (passes_input_on) {
       const DataType dtype = node->attr("T").type();
       rw.KeepInsideWith(*node, *node);
@@ -112,9 +115,10 @@ void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("optimize_for_inference", OptimizeForInference)
-    .Help("The transform to use when in doubt. It inlines calls, cuts to the outputs, drops debug ops, needless Identity "
-          "nodes and dead training branches, folds constants and batch norms, merges duplicates and sorts. Results "
-          "change by rounding at most, quantized weights stay quantized, and only standard ops come out.");
+    .Help(
+        "The transform to use when in doubt. It inlines calls, cuts to the outputs, drops debug ops, needless Identity "
+        "nodes and dead training branches, folds constants and batch norms, merges duplicates and sorts. Results "
+        "change by rounding at most, quantized weights stay quantized, and only standard ops come out.");
 
 }  // namespace
 }  // namespace graph_transforms

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "cc/graph/order.h"
 #include "cc/graph/weights.h"
 #include "cc/passes/duplicates.h"
@@ -28,7 +29,8 @@ void QuantizePlaceholder(Rewriter& rw, Node& placeholder, Range range) {
   placeholder.MoveReaders([&](int) { return Output(dequantize); });
   placeholder.SetType("dtype", tensorflow::DT_QUINT8);
   Node& min = rw.AddConst(placeholder, scope + "min", Tensor::Scalar(range.min));
-  BecomeDequantize(rw, dequantize, {placeholder, min, rw.AddConst(placeholder, scope + "max", Tensor::Scalar(range.max))});
+  BecomeDequantize(rw, dequantize,
+                   {placeholder, min, rw.AddConst(placeholder, scope + "max", Tensor::Scalar(range.max))});
 }
 
 Quantized QuantizeInput(Rewriter& rw, Node& node, Output input) {
@@ -40,27 +42,39 @@ Quantized QuantizeInput(Rewriter& rw, Node& node, Output input) {
   return QuantizeDynamically(rw, node, input, absl::StrCat(node.name(), "_eightbit/", input->name(), port));
 }
 
-Quantized Narrowed(Rewriter& rw, Node& node, Node& wide, const std::optional<Range>& fallback) {
+Quantized Narrowed(Rewriter& rw, Node& node, const Quantized& wide, const std::optional<Range>& fallback) {
   const auto name = [&](std::string_view part) { return absl::StrCat(node.name(), "/eightbit/", part); };
   const auto constant = [&](std::string_view part, float value) -> Node& {
     Node& result = rw.AddNode(node, name(part), "Const", {});
     result.SetValue(Tensor::Scalar(value));
-    if (rw.conditions().IsConditional({node, kControlPort})) result.AddControl(wide);
+    if (rw.conditions().IsConditional({node, kControlPort})) result.AddControl(*wide[0]);
     return result;
   };
   if (fallback) {
     Node& min = constant("fallback_min", fallback->min);
-    return OutputsOf(AddRequantize(rw, node, name("requantize"), OutputsOf(wide), min, constant("fallback_max", fallback->max)));
+    return OutputsOf(AddRequantize(rw, node, name("requantize"), wide, min, constant("fallback_max", fallback->max)));
   }
   // A measured range is empty for a result of zeros, and lacks zero for a negative one. Later kernels need both.
   constexpr float kLeastMax = 1e-12;
-  Node& range = rw.AddNode(node, name("requant_range"), "RequantizationRange", OutputsOf(wide)).SetType("Tinput", tensorflow::DT_QINT32);
-  Node& max = rw.AddNode(node, name("requant_max"), "Maximum", {{range, 1}, constant("least_max", kLeastMax)}).SetType("T", DT_FLOAT);
-  return OutputsOf(AddRequantize(rw, node, name("requantize"), OutputsOf(wide), range, max));
+  Node& range =
+      rw.AddNode(node, name("requant_range"), "RequantizationRange", wide).SetType("Tinput", tensorflow::DT_QINT32);
+  Node& max = rw.AddNode(node, name("requant_max"), "Maximum", {{range, 1}, constant("least_max", kLeastMax)})
+                  .SetType("T", DT_FLOAT);
+  return OutputsOf(AddRequantize(rw, node, name("requantize"), wide, range, max));
 }
 
-void QuantizeNode(Rewriter& rw, Node& node, const EightBitOp& op, std::optional<int64_t> concat_axis,
-                  const std::optional<Range>& fallback) {
+// What must be known about a node from the shapes of the float graph.
+struct Plan {
+  Node* node;
+  const EightBitOp* op = nullptr;  // Null for a fake quantization.
+  std::optional<int64_t> concat_axis = {};
+  std::optional<int> rank_if_empty_fails = {};
+};
+
+void QuantizeNode(Rewriter& rw, const Plan& plan, const std::optional<Range>& fallback) {
+  Node& node = *plan.node;
+  const EightBitOp& op = *plan.op;
+  const std::optional<int64_t> concat_axis = plan.concat_axis;
   const std::vector<Output> old_inputs = node.CopyInputs();
   std::vector<Output> inputs, mins, maxes;
   if (concat_axis) {
@@ -87,7 +101,9 @@ void QuantizeNode(Rewriter& rw, Node& node, const EightBitOp& op, std::optional<
   for (std::string_view key : op.quint8_attrs) eight_bit.SetType(key, tensorflow::DT_QUINT8);
   if (!op.qint32_attr.empty()) eight_bit.SetType(op.qint32_attr, tensorflow::DT_QINT32);
   rw.InheritControls(eight_bit, node);
-  BecomeDequantize(rw, node, op.qint32_attr.empty() ? OutputsOf(eight_bit) : Narrowed(rw, node, eight_bit, fallback));
+  Quantized result = OutputsOf(eight_bit);
+  if (plan.rank_if_empty_fails) result[0] = GuardAgainstEmpty(rw, node, eight_bit, *plan.rank_if_empty_fails);
+  BecomeDequantize(rw, node, op.qint32_attr.empty() ? result : Narrowed(rw, node, result, fallback));
   node.RemoveControlsIf([](Node&) { return true; });
 }
 
@@ -98,8 +114,9 @@ void CancelRoundTrip(Rewriter& rw, Node& quantize) {
     return bound->Is(op) && (bound->input(0) == quantize.input(0) ||
                              (bound->input(0)->Is("Reshape") && bound->input(0)->input(0) == quantize.input(0)));
   };
-  if (!source || quantize.listed() || quantize.attr("T").type() != tensorflow::DT_QUINT8 || quantize.attr("mode").s() != "MIN_FIRST" ||
-      !measures_source(quantize.input(1), "Min") || !measures_source(quantize.input(2), "Max")) {
+  if (!source || quantize.listed() || quantize.attr("T").type() != tensorflow::DT_QUINT8 ||
+      quantize.attr("mode").s() != "MIN_FIRST" || !measures_source(quantize.input(1), "Min") ||
+      !measures_source(quantize.input(2), "Max")) {
     return;
   }
   rw.InheritControls(quantize, *quantize.input(0));
@@ -108,47 +125,45 @@ void CancelRoundTrip(Rewriter& rw, Node& quantize) {
 }
 
 void QuantizeNodes(TransformFuncContext& context, Rewriter& rw) {
-  const std::optional<Range> input_range = RangeParameter(context, "input"), fallback = RangeParameter(context, "fallback");
+  const std::optional<Range> input_range = RangeParameter(context, "input"),
+                             fallback = RangeParameter(context, "fallback");
   const std::vector<std::string> ignored = context.Strings("ignore_op");
   rw.Apply({"QuantizeV2"}, [&](Node& node) { CancelRoundTrip(rw, node); });
   rw.Apply({kFakeQuant}, [&](Node& node) { HoistFakeQuant(rw, node); });
 
-  // Every question about shapes is asked of the float graph, before any node changes.
-  struct Plan {
-    Node* node;
-    const EightBitOp* op;
-    std::optional<int64_t> concat_axis;
-  };
   std::vector<Plan> plans;
   Shapes shapes(rw.graph());
   for (Node* node : TopologicalOrder(rw.graph())) {
     const EightBitOp* op = EightBitOpFor(*node);
-    if (node->Is(kFakeQuant) && !node->fed()) plans.push_back({node, nullptr, {}});
+    if (node->Is(kFakeQuant) && !node->fed()) plans.push_back({node});
     if (!op || node->fed() || std::count(ignored.begin(), ignored.end(), node->op()) > 0) continue;
     if (const std::optional<std::string_view> why = WhyNotEightBit(*node, shapes)) {
       rw.Decline(*node, "it stays in float: ", *why);
     } else {
-      plans.push_back({node, op, op->op == "QuantizedConcat" ? ConcatAxis(*node, shapes) : std::nullopt});
+      plans.push_back({node, op, op->op == "QuantizedConcat" ? ConcatAxis(*node, shapes) : std::nullopt,
+                       RankIfEmptyInputFails(*node, shapes)});
     }
   }
 
   for (Node* node : input_range ? rw.graph().Nodes() : std::vector<Node*>()) {
     if (node->Is("Placeholder") && node->attr("dtype").type() == DT_FLOAT) QuantizePlaceholder(rw, *node, *input_range);
   }
-  for (const auto& [node, op, concat_axis] : plans) {
-    op ? QuantizeNode(rw, *node, *op, concat_axis, fallback) : ConvertFakeQuant(rw, *node);
-  }
+  for (const Plan& plan : plans) plan.op ? QuantizeNode(rw, plan, fallback) : ConvertFakeQuant(rw, *plan.node);
   MergeDuplicates(rw);
 }
 
 REGISTER_GRAPH_TRANSFORM("quantize_nodes", QuantizeNodes)
-    .Help("Replaces float32 Conv2D, MatMul, BiasAdd, Add, Mul, pooling, Relu, Concat, Reshape and ResizeBilinear by their "
-          "eight-bit kernels, and FakeQuantWithMinMaxVars by real quantization. What those kernels cannot do stays in "
-          "float. Follow it with strip_unused_nodes.")
+    .Help(
+        "Replaces float32 Conv2D, MatMul, BiasAdd, Add, Mul, pooling, Relu, Concat, Reshape and ResizeBilinear by "
+        "their "
+        "eight-bit kernels, and FakeQuantWithMinMaxVars by real quantization. What those kernels cannot do stays in "
+        "float. Follow it with strip_unused_nodes.")
     .Takes(Parameter::String("ignore_op", "An op type that stays in float.").Repeated())
     .Takes(Parameter::Float("input_min", "With `input_max`: float placeholders take quint8 codes over this range."))
     .Takes(Parameter::Float("input_max", "See `input_min`."))
-    .Takes(Parameter::Float("fallback_min", "With `fallback_max`: a fixed range for every 32-bit result, in place of one measured on each run."))
+    .Takes(Parameter::Float(
+        "fallback_min",
+        "With `fallback_max`: a fixed range for every 32-bit result, in place of one measured on each run."))
     .Takes(Parameter::Float("fallback_max", "See `fallback_min`."))
     .MakesNamesWith({"eightbit", "_hoisted"})
     .Lossy();

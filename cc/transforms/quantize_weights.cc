@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+
 #include "cc/passes/float_weights.h"
 #include "cc/passes/layers.h"
 #include "cc/pipeline/registry.h"
@@ -57,8 +58,8 @@ std::vector<Output> AddParts(Rewriter& rw, Node& node, const Tensor& codes, cons
 
 void StoreWithOneRange(Rewriter& rw, const FloatWeights& weights) {
   const Range range = Storable(weights.overall());
-  const auto parts = AddParts(rw, *weights.node, QuantizeChannels(weights.value, {}, {range}), Tensor::Scalar(range.min),
-                              Tensor::Scalar(range.max));
+  const auto parts = AddParts(rw, *weights.node, QuantizeChannels(weights.value, {}, {range}),
+                              Tensor::Scalar(range.min), Tensor::Scalar(range.max));
   rw.Become(*weights.node, "Dequantize", parts).SetType("T", tensorflow::DT_QUINT8).SetString("mode", "MIN_FIRST");
 }
 
@@ -77,23 +78,27 @@ void StoreWithChannelRanges(Rewriter& rw, const FloatWeights& weights, const Wei
   const Dims& dims = weights.value.dims();
   const bool flattened = layout.axes > 1 && dims.back() > 1;
   const Dims stored_dims = flattened ? Dims{dims[0], dims[1], weights.channels.count} : dims;
-  const Tensor codes(tensorflow::DT_QUINT8, stored_dims, QuantizeChannels(weights.value, weights.channels, ranges).bytes());
+  const Tensor codes(tensorflow::DT_QUINT8, stored_dims,
+                     QuantizeChannels(weights.value, weights.channels, ranges).bytes());
   const auto parts = AddParts(rw, node, codes, Tensor::OfFloats(DT_FLOAT, {weights.channels.count}, mins),
                               Tensor::OfFloats(DT_FLOAT, {weights.channels.count}, maxes));
   Node& dequantize = flattened ? rw.AddNode(node, absl::StrCat(node.name(), "_quantized_flat"), "Dequantize", parts)
                                : rw.Become(node, "Dequantize", parts);
   dequantize.SetType("T", tensorflow::DT_QUINT8).SetString("mode", "MIN_COMBINED").SetInt("axis", layout.axis);
   if (!flattened) return;
-  Node& shape = rw.AddConst(node, absl::StrCat(node.name(), "_quantized_shape"), Tensor::OfInts(tensorflow::DT_INT32, {4}, dims));
+  Node& shape =
+      rw.AddConst(node, absl::StrCat(node.name(), "_quantized_shape"), Tensor::OfInts(tensorflow::DT_INT32, {4}, dims));
   rw.Become(node, "Reshape", {dequantize, shape}).SetType("T", DT_FLOAT).SetType("Tshape", tensorflow::DT_INT32);
 }
 
 void StoreNarrowed(Rewriter& rw, const FloatWeights& weights, DataType dtype) {
   Node& node = *weights.node;
   const Range range = weights.overall();
-  const double largest = std::max(-range.min, range.max), stored = Tensor::OfFloats(dtype, {}, {largest}).Floats().front();
+  const double largest = std::max(-range.min, range.max),
+               stored = Tensor::OfFloats(dtype, {}, {largest}).Floats().front();
   if (!std::isfinite(stored)) return rw.Decline(node, "it would overflow ", TypeName(dtype));
-  if (std::abs(stored - largest) > largest / 100) return rw.Decline(node, "its values are too small for ", TypeName(dtype));
+  if (std::abs(stored - largest) > largest / 100)
+    return rw.Decline(node, "its values are too small for ", TypeName(dtype));
   Node& narrow = rw.AddConst(node, absl::StrCat(node.name(), "_quantized_const"), Narrow(weights.value, dtype));
   rw.Become(node, "Cast", {narrow}).SetType("SrcT", dtype).SetType("DstT", DT_FLOAT);
 }
@@ -124,15 +129,18 @@ void QuantizeWeights(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("quantize_weights", QuantizeWeights)
-    .Help("Stores large float32 constants in eight bits behind a Dequantize, for a file a quarter the size. The "
-          "arithmetic stays in float. Tensors that hold an infinity or a NaN are left alone.")
+    .Help(
+        "Stores large float32 constants in eight bits behind a Dequantize, for a file a quarter the size. The "
+        "arithmetic stays in float. Tensors that hold an infinity or a NaN are left alone.")
     .Takes(Parameter::Int("minimum_size", "Constants with fewer elements stay as they are.").Default("1024"))
     .Takes(Parameter::String("per_channel",
                              "Gives each output channel of a layer's weights its own range. `auto` does so where one "
                              "range would leave some channel fewer than 32 levels.")
-               .OneOf({"auto", "true", "false", "1", "0"}).Default("auto"))
+               .OneOf({"auto", "true", "false", "1", "0"})
+               .Default("auto"))
     .Takes(Parameter::String("dtype", "The stored type. The 16-bit floats go behind a Cast.")
-               .OneOf({"quint8", "float16", "bfloat16"}).Default("quint8"))
+               .OneOf({"quint8", "float16", "bfloat16"})
+               .Default("quint8"))
     .MakesNamesWith({"_quantized_"})
     .Lossy();
 

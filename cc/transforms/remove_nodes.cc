@@ -37,8 +37,9 @@ void RemoveNodes(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("remove_nodes", RemoveNodes)
-    .Help("Removes nodes of the given types; what read one reads its first input instead. An op without outputs, such "
-          "as Assert, goes along with the control edges from it.")
+    .Help(
+        "Removes nodes of the given types; what read one reads its first input instead. An op without outputs, such "
+        "as Assert, goes along with the control edges from it.")
     .Takes(Parameter::String("op", "An op type, `\"A|B\"` or `\"*\"`.").Required().Repeated())
     .Takes(Parameter::Int("max_inputs", "Nodes with more data inputs than this stay.").Default("1"));
 

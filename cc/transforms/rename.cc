@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -22,7 +23,9 @@ void RenameNode(TransformFuncContext& context, Rewriter& rw) {
   const std::string from = context.String("old_node_name"), to = context.String("new_node_name");
   if (!graph.Find(from)) throw Invalid("there is no node '", from, "' to rename.", graph.NearestNames(from));
   if (graph.Find(to)) throw Invalid("the name '", to, "' is in use; choose another");
-  if (!IsLegalNodeName(to)) throw Invalid("'", to, "' is not a legal node name: use letters, digits and ._/-, and start with a letter, digit or dot");
+  if (!IsLegalNodeName(to))
+    throw Invalid("'", to,
+                  "' is not a legal node name: use letters, digits and ._/-, and start with a letter, digit or dot");
   graph.Rename(*graph.Find(from), to);
 
   Interface& interface = graph.interface();

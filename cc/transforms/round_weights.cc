@@ -7,7 +7,8 @@ namespace {
 void RoundWeights(TransformFuncContext& context, Rewriter& rw) {
   constexpr int64_t kSmallestSize = 16;
   const int64_t steps = context.Int("num_steps");
-  for (const FloatWeights& weights : MeasureFloatWeights(rw, kSmallestSize, [](Node&, const Dims&) { return Channels(); })) {
+  for (const FloatWeights& weights :
+       MeasureFloatWeights(rw, kSmallestSize, [](Node&, const Dims&) { return Channels(); })) {
     const Range range = weights.overall();
     if ((range.max - range.min) / steps < std::numeric_limits<float>::min()) {
       rw.Decline(*weights.node, "its values are all the same, or too close to tell apart");
@@ -18,8 +19,9 @@ void RoundWeights(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("round_weights", RoundWeights)
-    .Help("Rounds each float32 constant of 16 or more elements to a few levels. The file keeps its size, but "
-          "compresses far better.")
+    .Help(
+        "Rounds each float32 constant of 16 or more elements to a few levels. The file keeps its size, but "
+        "compresses far better.")
     .Takes(Parameter::Int("num_steps", "The number of levels.").Default("256").AtLeast(1))
     .Lossy();
 

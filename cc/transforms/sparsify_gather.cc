@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+
 #include "cc/io/checkpoint.h"
 #include "cc/passes/state.h"
 #include "cc/pipeline/registry.h"
@@ -17,7 +18,8 @@ void DropFromSave(Rewriter& rw, Node& save, int slot) {
   const int entry = slot - kFirstTensor;
   for (int list_slot : {1, 2}) {
     const std::optional<Tensor> list = ConstantOf(save.input(list_slot));
-    if (!list || entry < 0 || static_cast<size_t>(entry) >= list->strings().size()) throw Invalid("the lists of '", save.name(), "' do not match its inputs");
+    if (!list || entry < 0 || static_cast<size_t>(entry) >= list->strings().size())
+      throw Invalid("the lists of '", save.name(), "' do not match its inputs");
     std::vector<std::string> strings(list->strings().begin(), list->strings().end());
     strings.erase(strings.begin() + entry);
     rw.SetConstantInput(save, list_slot, Tensor({list->size() - 1}, std::move(strings)));
@@ -71,11 +73,13 @@ class Sparsifier {
     if (!read.Is("Identity") || read.fed()) return;
     Node& weights = *read.input(0);
     if (!weights.IsAnyOf({"Const", "Variable", "VariableV2"}) || weights.fed()) return;
-    const PartialShape shape = ShapeOf(weights.Is("Const") ? weights.attr(kValueAttr).tensor().tensor_shape() : weights.attr("shape").shape());
+    const PartialShape shape =
+        ShapeOf(weights.Is("Const") ? weights.attr(kValueAttr).tensor().tensor_shape() : weights.attr("shape").shape());
     if (weights.attr("dtype").type() != DT_FLOAT || !shape || shape->size() != 2 || shape->back() != 1) {
       return rw_.Decline(gather, "its table is not float32 of shape [N,1]");
     }
-    if (gather.Is("GatherV2") && (ConstantInts(gather.input(2)) != std::vector<int64_t>{0} || gather.attr("batch_dims").i() != 0)) {
+    if (gather.Is("GatherV2") &&
+        (ConstantInts(gather.input(2)) != std::vector<int64_t>{0} || gather.attr("batch_dims").i() != 0)) {
       return rw_.Decline(gather, "it does not gather along axis 0");
     }
     if (rw_.conditions().IsConditional(read)) return rw_.Decline(gather, "its table is inside a loop or branch");
@@ -87,7 +91,8 @@ class Sparsifier {
       ids = rw_.AddNode(gather, name("Cast"), "Cast", {ids}).SetType("SrcT", dtype).SetType("DstT", DT_INT64);
     }
     Node& table = TableOf(weights);
-    Node& find = rw_.AddNode(gather, name("LookupTableFind"), "LookupTableFind", {table, ids, rw_.AddConst(gather, name("Const"), Tensor::Scalar(0))});
+    Node& find = rw_.AddNode(gather, name("LookupTableFind"), "LookupTableFind",
+                             {table, ids, rw_.AddConst(gather, name("Const"), Tensor::Scalar(0))});
     find.SetType("Tin", DT_INT64).SetType("Tout", DT_FLOAT);
     Node& last_axis = rw_.AddConst(gather, name("ExpandDims/Const"), Tensor::OfInts(tensorflow::DT_INT32, {}, {-1}));
     rw_.InheritControls(gather, read);
@@ -99,15 +104,26 @@ class Sparsifier {
  private:
   Tensor ValueOf(const Node& weights) {
     if (const std::optional<Tensor> value = weights.value()) return *value;
-    if (weights.Is("Const")) throw Invalid("the value of constant '", weights.name(), "' is damaged, or too large to expand");
-    if (!context_.Has("input_checkpoint")) throw Invalid("table '", weights.name(), "' is a variable, so 'input_checkpoint' is required");
+    if (weights.Is("Const"))
+      throw Invalid("the value of constant '", weights.name(), "' is damaged, or too large to expand");
+    if (!context_.Has("input_checkpoint"))
+      throw Invalid("table '", weights.name(), "' is a variable, so 'input_checkpoint' is required");
     const Path path = ExpandPath(context_.String("input_checkpoint"));
     if (!checkpoint_) checkpoint_.emplace(FindCheckpoint(path).value_or(path));
     for (const Use& use : weights.uses()) {
-      const auto entry = use.reader->Is("Assign") ? restored_.EntryOf(SkipIdentities(use.reader->input(1))) : std::nullopt;
-      if (entry) return checkpoint_->Read(entry->key, entry->slice);
+      const auto entry =
+          use.reader->Is("Assign") ? restored_.EntryOf(SkipIdentities(use.reader->input(1))) : std::nullopt;
+      if (!entry) continue;
+      const Tensor value = checkpoint_->Read(entry->key, entry->slice);
+      checkpoint_->CheckValuesRead();
+      if (value.dtype() != DT_FLOAT || value.dims() != ShapeOf(weights.attr("shape").shape())) {
+        throw Invalid("variable '", weights.name(), "' has another type or shape in '", path.native(),
+                      "' than in the graph");
+      }
+      return value;
     }
-    throw Invalid("no RestoreV2 says where the checkpoint keeps variable '", weights.name(), "'; the graph needs its saver");
+    throw Invalid("no RestoreV2 says where the checkpoint keeps variable '", weights.name(),
+                  "'; the graph needs its saver");
   }
 
   Node& TableOf(Node& weights) {
@@ -126,7 +142,9 @@ class Sparsifier {
     const Dims dims = {static_cast<int64_t>(rows.size())};
     Node& keys = rw_.AddConst(weights, name("indices"), Tensor::OfInts(DT_INT64, dims, rows));
     Node& kept = rw_.AddConst(weights, name("values"), Tensor::OfFloats(DT_FLOAT, dims, values));
-    Node& table = rw_.AddNode(weights, name("HashTable"), "HashTable", {}).SetType("key_dtype", DT_INT64).SetType("value_dtype", DT_FLOAT);
+    Node& table = rw_.AddNode(weights, name("HashTable"), "HashTable", {})
+                      .SetType("key_dtype", DT_INT64)
+                      .SetType("value_dtype", DT_FLOAT);
     Node& fill = rw_.AddNode(weights, name("InitializeTable"), "InitializeTable", {table, keys, kept});
     init_.AddControl(fill.SetType("Tkey", DT_INT64).SetType("Tval", DT_FLOAT));
     return *(tables_[weights] = &table);
@@ -145,21 +163,26 @@ void SparsifyGather(TransformFuncContext& context, Rewriter& rw) {
   const std::string name = context.String("group_init_node");
   if (!IsLegalNodeName(name)) throw Invalid("'", name, "' is not a legal name for group_init_node");
   Node& init = graph.Find(name) ? *graph.Find(name) : graph.Add(name, "NoOp");
-  if (!init.Is("NoOp")) throw Invalid("group_init_node '", name, "' is a ", init.op(), ", not a NoOp; choose another name");
+  if (!init.Is("NoOp"))
+    throw Invalid("group_init_node '", name, "' is a ", init.op(), ", not a NoOp; choose another name");
   for (Node& node : graph) node.RemoveAttr(kOutputShapesAttr);
 
   const int64_t edits = graph.edits();
   Sparsifier sparsifier(context, rw, init);
   rw.Apply({"Gather", "GatherV2"}, [&](Node& gather) { sparsifier.Sparsify(gather); });
   std::vector<std::string>& initializers = graph.interface().initializers;
-  if (graph.edits() != edits && std::count(initializers.begin(), initializers.end(), name) == 0) initializers.push_back(name);
+  if (graph.edits() != edits && std::count(initializers.begin(), initializers.end(), name) == 0)
+    initializers.push_back(name);
 }
 
 REGISTER_GRAPH_TRANSFORM("sparsify_gather", SparsifyGather)
-    .Help("Replaces a gather from a mostly zero float32 table of shape [N,1] by a hash table lookup. Values under 1e-5 "
-          "count as zero.")
+    .Help(
+        "Replaces a gather from a mostly zero float32 table of shape [N,1] by a hash table lookup. Values under 1e-5 "
+        "count as zero.")
     .Takes(Parameter::String("input_checkpoint", "Where tables that are variables get their values."))
-    .Takes(Parameter::String("group_init_node", "The NoOp to run before inference; it is made if absent.").Default("group_deps").NamesNewNode())
+    .Takes(Parameter::String("group_init_node", "The NoOp to run before inference; it is made if absent.")
+               .Default("group_deps")
+               .NamesNewNode())
     .MakesNamesWith({"Table", "/indices", "/values"});
 
 }  // namespace

@@ -20,9 +20,10 @@ void DropTrainingUpdates(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("drop_training_updates", DropTrainingUpdates)
-    .Help("Lets a checkpoint or SavedModel be frozen although its outputs update variables as training libraries do. "
-          "Fake-quantization ranges and batch-norm averages keep their stored values, and a mask that is written back "
-          "into its weights on each run is applied once.");
+    .Help(
+        "Lets a checkpoint or SavedModel be frozen although its outputs update variables as training libraries do. "
+        "Fake-quantization ranges and batch-norm averages keep their stored values, and a mask that is written back "
+        "into its weights on each run is applied once.");
 
 void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
   Graph& graph = rw.graph();
@@ -32,7 +33,8 @@ void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
   Record(context, FoldMasks(rw));
   RemoveUnneededNodes(graph);
 
-  if (report.masked.size() == known_layers) report.notes.push_back("nothing pruned was found: no constant is multiplied by a mask");
+  if (report.masked.size() == known_layers)
+    report.notes.push_back("nothing pruned was found: no constant is multiplied by a mask");
   for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
   for (const Node& node : graph) {
     if (IsVariable(node) && graph.interface().initializers.empty()) {
@@ -46,8 +48,9 @@ void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("strip_pruning_vars", StripPruningVars)
-    .Help("Does drop_training_updates, and replaces each product of weights and a pruning mask by one constant of the "
-          "same name. Masks that can be fed are left alone.");
+    .Help(
+        "Does drop_training_updates, and replaces each product of weights and a pruning mask by one constant of the "
+        "same name. Masks that can be fed are left alone.");
 
 }  // namespace
 }  // namespace graph_transforms

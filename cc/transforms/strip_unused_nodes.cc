@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "cc/passes/prune.h"
@@ -8,10 +9,12 @@ namespace graph_transforms {
 namespace {
 
 // The value of `key` for an input: its entry in the parallel list `<key>_for_name`, or else the general one.
-std::optional<std::string> ValueFor(const TransformFuncContext& context, const std::string& key, std::string_view input) {
+std::optional<std::string> ValueFor(const TransformFuncContext& context, const std::string& key,
+                                    std::string_view input) {
   const std::vector<std::string> names = context.Strings("name"), values = context.Strings(key + "_for_name");
   if (!values.empty() && values.size() != names.size()) {
-    throw Invalid("'", key, "_for_name' is given ", values.size(), " times and 'name' ", names.size(), "; give one for each name");
+    throw Invalid("'", key, "_for_name' is given ", values.size(), " times and 'name' ", names.size(),
+                  "; give one for each name");
   }
   for (size_t i = 0; i < values.size(); ++i) {
     if (TensorName::Parse(names[i]).node == input) return values[i];
@@ -23,7 +26,8 @@ std::optional<DataType> TypeForPlaceholder(const TransformFuncContext& context, 
   const std::optional<std::string> name = ValueFor(context, "type", input);
   if (!name) return std::nullopt;
   const std::optional<DataType> dtype = TypeNamed(*name);
-  if (!dtype) throw Invalid("the type '", *name, "' for input '", input, "' is not one of TensorFlow's, such as float or int32");
+  if (!dtype)
+    throw Invalid("the type '", *name, "' for input '", input, "' is not one of TensorFlow's, such as float or int32");
   return dtype;
 }
 
