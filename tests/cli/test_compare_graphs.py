@@ -8,7 +8,7 @@ EXPECTED = """
 node { name: "x" op: "Placeholder" }
 node { name: "p" op: "NoOp" }
 node { name: "q" op: "NoOp" device: "/cpu:0" input: "^x" }
-node { name: "c" op: "Const" attr { key: "value" value { tensor {
+node { name: "c" op: "Const" attr { key: "dtype" value { type: DT_INT32 } } attr { key: "value" value { tensor {
   dtype: DT_INT32 tensor_shape { dim { size: 2 } } int_val: 7 } } } }
 node { name: "y" op: "AddV2" input: ["x", "c", "^p", "^x"] attr { key: "T" value { type: DT_FLOAT } } }
 """

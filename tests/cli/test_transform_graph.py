@@ -46,7 +46,7 @@ def test_quiet_prints_nothing_not_even_start_up_noise(flags):
 
 
 def test_explain_adds_each_declined_rewrite(net, flags):
-    (declined,) = (each for each in net.apply(RECIPE, "masked").report.declined if each.node == "masked")
+    (declined,) = net.apply("fold_batch_norms", "masked").report.declined
     assert any("masked" in line and declined.reason in line for line in run("--explain", **flags).splitlines())
 
 

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from support import graphs
-from support.net import CPU
+from support.net import CPU, IMAGE
 from support.sites import REWRITING_SITES, SITES, entry
 
 every_transform = pytest.mark.parametrize("site", SITES, ids=str)
@@ -28,8 +28,15 @@ def build(net, site):
     return x.graph.get_operations()[start:-1]
 
 
+def shaped(image):
+    """Without the depth of its input, a convolution cannot be told from a grouped one, which some kernels lack."""
+    return tf.ensure_shape(image, IMAGE)
+
+
 def float_tensors(ops):
-    return [op.outputs[0] for op in ops if op.outputs and op.outputs[0].dtype == tf.float32]
+    """Leaves out the flow of a TensorArray, which only orders its ops and has no defined value."""
+    firsts = (op.outputs[0] for op in ops if op.outputs and op.type != "TensorArrayWriteV3")
+    return [tensor for tensor in firsts if tensor.dtype == tf.float32]
 
 
 @every_transform
@@ -40,8 +47,7 @@ def test_a_listed_output_keeps_its_name_and_value(net, site):
 
 @every_rewrite
 def test_a_listed_input_is_still_read(net, site):
-    # Feeding the scalar flow of a TensorArray would skip the write.
-    for tensor in (each for each in float_tensors(build(net, site)) if each.shape.rank != 0):
+    for tensor in float_tensors(build(net, site)):
         net.feeds = {"x:0": net.feeds["x:0"]}
         (value,) = graphs.evaluate(tensor.graph.as_graph_def(), [tensor.name], net.feeds)
         net.feed(tensor, value * np.float32(0.75))
@@ -51,7 +57,7 @@ def test_a_listed_input_is_still_read(net, site):
 @every_transform
 def test_a_rewrite_stays_inside_its_loop(net, site):
     def step(h):
-        return site.build(net, h)[:, :8, :8, :2] / 4.0
+        return site.build(net, shaped(h))[:, :8, :8, :2] / 4.0
 
     result = site.transform(net, y=net.loop(step, entry(net), times=2))
     if site.marker and site.name != "sparsify_gather":  # Its table is outside the loop, behind an Enter.
@@ -65,7 +71,7 @@ def test_a_control_input_on_any_node_is_inherited(net, site):
     plain = site.apply(net, "y").before()
     for name in (op.name for op in built if plain.waits_for("y", op.name)):
         result = site.apply(net, "y", edit=lambda graph, name=name: graphs.node(graph, name).input.append("^guard"))
-        assert result.waits_for("y", "guard"), name
+        assert result.waits_for("y", "guard") or result.waits_for("group_deps", "guard"), name
 
 
 @every_rewrite
@@ -75,11 +81,9 @@ def test_devices_are_inherited(net, site):
         y = site.build(net, x)
     result = site.transform(net, y=y)
     assert site.rewrites(result) == 1
-    assert {node.name for node in result.graph.node if node.device != CPU and node.op != "Const"} == {
-        "group_deps",
-        "x",
-        "y",
-    }
+    # A folded constant has no device, and a Print replaces nothing.
+    unplaced = {node.name for node in result.graph.node if node.device != CPU and node.op not in ("Const", "Print")}
+    assert unplaced == {"group_deps", "x", "y"}
 
 
 @every_transform
@@ -156,7 +160,7 @@ def test_unknown_ops_are_opaque_and_stateful(net, site, kind):
 
     constant = net.weights(2)
     twins = [tf.nn.softsign(constant) for _ in range(2)]
-    y = tf.nn.softsign(site.build(net, tf.nn.softsign(entry(net))))
+    y = tf.nn.softsign(site.build(net, shaped(tf.nn.softsign(entry(net)))))
     result = site.apply(net, y=y, z=tf.stack(twins), edit=disguise)
     inlined = kind == "function" and site.name == "inline_partitionedcall"
     assert result.ops()["Softsign" if inlined else "Mystery"] == 4

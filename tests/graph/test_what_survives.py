@@ -39,13 +39,20 @@ def test_versions_debug_info_library_and_unknown_fields_survive(net, site):
     assert unknown_fields(after) == unknown_fields(result["y"]) == [(1000, b"future")]
 
 
+@pytest.mark.parametrize("size", [2, 100_000])
+@pytest.mark.parametrize("part", ["attribute", "tensor"])
+def test_unknown_fields_next_to_weights_survive(net, part, size):
+    def holder(graph):
+        value = graphs.node(graph, "w").attr["value"]
+        return value.tensor if part == "tensor" else value
+
+    result = net.transform("", y=net.weights(size), edit=lambda graph: holder(graph).MergeFromString(FUTURE_FIELD))
+    assert unknown_fields(holder(result.graph)) == [(1000, b"future")]
+
+
 def test_no_transforms_give_the_same_graph(net):
     def annotate(graph):
         graph.version = 3
-        for name in ("large", "small"):
-            value = graphs.node(graph, name).attr["value"]
-            value.tensor.MergeFromString(FUTURE_FIELD)
-            value.MergeFromString(FUTURE_FIELD)
 
     constants = [net.weights(100_000, name="large"), net.weights(2, name="small"), tf.constant([b"\xff", b""])]
     x = net.input(3)

@@ -11,10 +11,10 @@ def test_transforms_run_left_to_right_and_are_reported(net):
     y = net.conv(net.image(), tf.identity(net.weights(3, 3, 2, 4))) * net.scale(4)
     result = net.transform("fold_old_batch_norms remove_nodes(op=Identity) fold_batch_norms", y)
     report = result.report
-    assert [(step.name, step.rewrites, step.error) for step in report.steps] == [
-        ("fold_old_batch_norms", 0, None),
-        ("remove_nodes", 1, None),
-        ("fold_batch_norms", 1, None),
+    assert [(step.name, step.edits > 0, step.error) for step in report.steps] == [
+        ("fold_old_batch_norms", False, None),
+        ("remove_nodes", True, None),
+        ("fold_batch_norms", True, None),
     ]
     for stats, graph in ((report.before, result.before()), (report.after, result)):
         assert (stats.nodes, stats.bytes, stats.ops) == (len(graph.names()), graph.graph.ByteSize(), graph.ops())

@@ -71,6 +71,7 @@ def test_threads_do_not_disturb_each_other(model):
         memoryview,
         pytest.param(lambda data: memoryview(b"." + data)[1:], id="unaligned"),
         pytest.param(lambda data: np.frombuffer(data, np.uint8).copy(), id="array"),
+        pytest.param(lambda data: np.repeat(np.frombuffer(data, np.uint8), 2)[::2], id="strided"),
     ],
 )
 def test_the_graph_may_be_any_buffer_and_is_not_written_to(model, wrap):
@@ -86,12 +87,6 @@ def test_a_mapped_file_is_released_after_the_call(model):
     with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
         result = transformed(mapped)
     assert result == transformed(model.read_bytes())
-
-
-def test_a_strided_buffer_is_refused(model):
-    strided = np.repeat(np.frombuffer(model.read_bytes(), np.uint8), 2)[::2]
-    with pytest.raises((ValueError, BufferError), match="contiguous"):
-        transformed(strided)
 
 
 def test_the_other_arguments_may_be_str_or_bytes(model):

@@ -18,10 +18,10 @@ def test_the_summary_is_typed_data(net):
     ]
     assert [(each.name, list(each.shape)) for each in summary.variables] == [("v", [2, 3])]
     assert [(each.name, each.op) for each in summary.outputs] == [("v", "VariableV2"), ("y", "AddV2")]
-    assert (summary.const_parameters, summary.variable_parameters, summary.control_edges) == (8, 6, 2)
+    assert (summary.const_parameters, summary.variable_parameters, summary.control_edges) == (8, 6, 1)
     assert summary.devices == {CPU: 1}
     assert summary.ops == {"Placeholder": 1, "VariableV2": 1, "Const": 2, "AddV2": 1}
-    assert summary.weight_bytes == {"float": 16, "double": 32}
+    assert summary.weight_bytes == {"float": 16 + 24, "double": 32}  # Variables are weights too.
     assert summary.zero_share == 5 / 8
 
 

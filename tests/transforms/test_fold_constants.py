@@ -224,12 +224,17 @@ def test_a_conditional_on_a_constant_collapses(net, form, taken):
     assert result.lacks(form, "Merge", "Sin", "RandomUniform")
 
 
-def test_nested_conditionals_collapse_around_a_live_one(net):
-    def live():
-        return net.cond(flag, lambda: net.cond(never, lambda: tf.sin(x), lambda: tf.constant(2.0)), lambda: x)
+@pytest.mark.parametrize("constant", ["outer", "inner"])
+def test_of_nested_conditionals_only_the_live_one_stays(net, constant):
+    def live(if_true):
+        return net.cond(flag, if_true, lambda: x)
+
+    def decided(if_false):
+        return net.cond(never, lambda: net.loop(tf.sin, x), if_false)
 
     x, flag, never = net.input(), net.flag(True), tf.constant(False)
-    result = net.transform(FOLD, y=net.cond(never, lambda: net.loop(tf.sin, x), live))
+    outer, inner = (decided, live) if constant == "outer" else (live, decided)
+    result = net.transform(FOLD, y=outer(lambda: inner(lambda: tf.constant(2.0))))
     assert result.lacks("Sin", "Enter")
     assert result.ops()["Merge"] == 1
     assert result.run(feeds={"flag:0": False}) == [net.feeds["x:0"]]

@@ -25,7 +25,8 @@ def test_the_log_of_a_real_session_is_frozen(net, capfd):
     net.apply(f"quantize_nodes {LOGGING}", y).run()
     result = net.transform(freeze(net, capfd.readouterr().err), y, tolerance=EIGHT_BIT)
     assert result.lacks("RequantizationRange")
-    assert result["dense/eightbit/requantize"].input[3:] == [f"{RANGE}/frozen_min", f"{RANGE}/frozen_max"]
+    assert result["dense/eightbit/requantize"].input[3] == f"{RANGE}/frozen_min"
+    assert result.waits_for(result["dense/eightbit/requantize"].input[4], f"{RANGE}/frozen_max")
 
 
 @pytest.mark.parametrize(

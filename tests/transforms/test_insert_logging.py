@@ -28,9 +28,8 @@ def test_a_node_must_satisfy_each_list(net, selection, expected):
     y = tf.exp(tf.tanh(tf.exp(net.input(2), name="a/exp"), name="a/tanh"), name="b/exp")
     result = net.transform(f"insert_logging({selection})", y=y)
     assert printed(result) == expected
-    assert {name: result[name] for name in result.names() if name.endswith("__print__")} == {
-        node.name: node for node in result.original().graph.node if node.op == "Print"
-    }
+    result.assert_like_original()
+    assert all(dict(node.attr) == dict(result[node.name].attr) for node in result.original().graph.node)
 
 
 @pytest.mark.parametrize(

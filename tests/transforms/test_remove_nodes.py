@@ -70,8 +70,8 @@ def test_max_inputs_admits_wider_nodes_and_keeps_what_is_still_used(net):
 
 
 def test_a_node_whose_higher_ports_are_read_stays(net):
-    first, second = tf.identity_n([net.input(3), net.input(3)])
-    assert net.transform("remove_nodes(op=IdentityN, max_inputs=2)", y=first - second).declined()
+    values, indices = tf.math.top_k(net.input(3), 3)
+    assert net.transform("remove_nodes(op=TopKV2, max_inputs=2)", y=values, z=indices).declined()
 
 
 @pytest.mark.parametrize("then", ["", "strip_unused_nodes"])
