@@ -9,11 +9,12 @@ MERGE = "merge_duplicate_nodes"
 
 
 def test_the_first_of_each_kind_survives_until_nothing_changes(net):
+    def wait(graph):  # tf.control_dependencies would mark tanh1 with an attribute, and so make it differ.
+        graphs.node(graph, "waiting").input.append("^tanh1")
+
     x = net.input(3)
     first, second = (tf.tanh(tf.add(x, tf.constant(2.0, name=f"c{i}"), f"sum{i}"), f"tanh{i}") for i in range(2))
-    with tf.control_dependencies([second]):
-        waiting = tf.exp(x, name="waiting")
-    result = net.transform(MERGE, tf.add_n([second, first, waiting], name="y"))
+    result = net.transform(MERGE, tf.add_n([second, first, tf.exp(x, name="waiting")], name="y"), edit=wait)
     assert set(result.names()) == {"x", "c0", "sum0", "tanh0", "waiting", "y"}
     assert result["waiting"].input == ["x", "^tanh0"]
 
