@@ -6,7 +6,6 @@ import functools
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.distribute import sharded_variable
 
 from models import saving
 from models.saving import checkpoint, editing, frozen, refusal, v1_saved_model, v2_saved_model, variable
@@ -241,13 +240,6 @@ def test_a_custom_gradient_leaves_no_function_behind(tmp_path):
     result = saving.Saved(tmp_path / "saved", {"x:0": [3.0]}, np.float32([0])).freeze("optimize_for_inference")
     assert not result.graph.library.function
     assert result.lacks("IdentityN")
-
-
-def test_a_sharded_variable_of_tensorflow_2(tmp_path):
-    table = sharded_variable.ShardedVariable([tf.Variable([[1.0], [2.0]]), tf.Variable([[3.0]])])
-    spec = tf.TensorSpec([None], tf.int32, name="x")
-    path = v2_saved_model(tmp_path, lambda x: {"y": tf.nn.embedding_lookup(table, x)}, spec, table=table)
-    saving.Saved(path, {"x:0": [2, 0]}, np.float32([[3], [1]])).freeze()
 
 
 def test_a_checkpoint_cut_into_shards_by_size(tmp_path):

@@ -95,6 +95,16 @@ def test_training_mode_is_announced(tmp_path):
     assert "FusedBatchNorm" in warning
 
 
+def test_a_training_flag_is_announced_and_the_advice_works(tmp_path):
+    advice = "freeze_inputs(name=is_training, value=false)"
+    (warning,) = stripped("conv_bn", tmp_path).report.warnings
+    assert advice in warning
+    result = stripped("conv_bn", tmp_path, f"{advice} strip_pruning_vars optimize_for_inference")
+    assert not result.report.warnings
+    assert result.lacks("Switch", "Merge")
+    assert_as_recorded("conv_bn", result.graph)
+
+
 def test_an_iterator_is_announced_and_can_be_cut_off(tmp_path):
     model = DATA / "estimator_iterator"
     assert all(words in strip(tmp_path, model).stderr for words in ("'IteratorGetNext'", "--input_node_names"))
