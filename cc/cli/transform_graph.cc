@@ -18,7 +18,7 @@ other than letters, digits and `-./_` needs double quotes. Every transform also 
 fails, the run warns and goes on with the graph as it was.
 
 A rewrite that is not certain to keep the results is declined; `--explain` says which, and why. Function bodies are left
-as they are. This page is the output of `transform_graph --help=all`.
+as they are unless a transform says otherwise. This page is the output of `transform_graph --help=all`.
 )";
 
 std::string HelpOnTransforms(std::string_view topic) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "cc/graph/ports.h"
 #include "tensorflow/core/framework/op_def.pb.h"
 
@@ -17,15 +18,26 @@ bool OnlyReadsState(const Node& node) {
                                            "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal", "RestoreV2"});
 }
 
+// These open files, connect or run code, though their definitions do not call them stateful.
+bool ReachesOutside(const Node& node) {
+  return absl::StrContains(node.op(), "Dataset") ||
+         node.IsAnyOf({"ReadFile", "MatchingFiles", "ImmutableConst", "PyFuncStateless", "Abort", "GetElementAtIndex",
+                       "GenerateVocabRemapping"});
+}
+
+bool ReadsDescriptorFile(const Node& node) {
+  if (!node.IsAnyOf({"DecodeProtoV2", "EncodeProto"})) return false;
+  const std::string& source = node.attr("descriptor_source").s();
+  return !source.empty() && source != "local://" && !absl::StartsWith(source, "bytes://");
+}
+
 Effect OfOp(const Node& node) {
   const OpDef* def = node.op_info().def();
   if (!def) return Effect::kWrite;
   if (IsDebugOp(node)) return Effect::kDebug;
   if (OnlyReadsState(node)) return Effect::kRead;
   if (OnlyCallsFunctions(node) || node.IsAnyOf({"_Arg", "_Retval"})) return Effect::kNone;
-  // These reach outside the graph, though their definitions do not say so.
-  if (node.IsAnyOf({"ReadFile", "MatchingFiles", "ImmutableConst", "PyFuncStateless", "Abort"})) return Effect::kWrite;
-  return def->is_stateful() || TakesReference(node) ? Effect::kWrite : Effect::kNone;
+  return def->is_stateful() || ReachesOutside(node) || TakesReference(node) ? Effect::kWrite : Effect::kNone;
 }
 
 }  // namespace
@@ -38,7 +50,7 @@ bool IsDebugOp(const Node& node) {
 Effect Effects::Of(const Node& node) {
   const auto [entry, added] = of_op_.try_emplace(&node.op_info());
   if (added) entry->second = OfOp(node);
-  Effect effect = entry->second;
+  Effect effect = ReadsDescriptorFile(node) ? Effect::kWrite : entry->second;
   library_.ForEachReferenced(node, [&](const Function& function) { effect = std::max(effect, OfFunction(function)); });
   return effect;
 }

@@ -75,8 +75,8 @@ std::string Graph::NearestNames(std::string_view name) const {
 Node& Graph::Get(std::string_view name, std::string_view role) const {
   if (Node* node = Find(name)) return *node;
   const std::string hint = NearestNames(name);
-  throw Invalid("the ", role, " '", name, "' is not in the graph.",
-                hint.empty() ? " summarize_graph lists the likely inputs and outputs." : hint);
+  throw NotFound("the ", role, " '", name, "' is not in the graph.",
+                 hint.empty() ? " summarize_graph lists the likely inputs and outputs." : hint);
 }
 
 Node& Graph::NewNode(std::string_view name, const Op& op, Node* place) {

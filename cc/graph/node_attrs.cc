@@ -71,8 +71,10 @@ Node& Node::SetEncodedAttr(std::string_view entry, const Blob& source) {
   Pool& pool = graph_->pool();
   if (wire::Find(entry, wire::kMapKey) != kValueAttr) return SetAttr(pool.GetAttr(entry));
   // Step over the content of the tensor, and leave the rest to the generated parser.
-  const auto tensor = wire::Find(wire::Find(entry, wire::kMapValue), AttrValue::kTensorFieldNumber);
-  if (tensor.empty()) return SetAttr(pool.GetAttr(entry));
+  const std::string_view whole = wire::Find(entry, wire::kMapValue),
+                         tensor = wire::Find(whole, AttrValue::kTensorFieldNumber);
+  const bool tensor_alone = whole.size() == wire::FieldSize(AttrValue::kTensorFieldNumber, tensor.size());
+  if (tensor.empty() || !tensor_alone) return SetAttr(pool.GetAttr(entry));
   std::string_view content;
   std::string header, value;
   wire::Reader reader(tensor);
@@ -152,7 +154,7 @@ std::optional<Tensor> Node::value() const {
   if (!Is("Const")) return std::nullopt;
   const TensorProto& proto = attr(kValueAttr).tensor();
   if (proto.dtype() != attr("dtype").type()) return std::nullopt;
-  return Tensor::Decode(proto, content_);
+  return Tensor::Decode(proto, proto.tensor_content().empty() ? content_ : Blob(std::string(proto.tensor_content())));
 }
 
 void Node::SetValue(const Tensor& value) {

@@ -111,7 +111,7 @@ class BodyNames {
 
   std::optional<Output> Resolve(std::string_view text) {
     const bool control = absl::ConsumePrefix(&text, "^");
-    const std::vector<std::string_view> parts = absl::StrSplit(text, ':');
+    const std::vector<std::string_view> parts = absl::StrSplit(text.empty() ? "" : text, ':');
     const auto argument = arguments_.find(parts[0]);
     Node* node = body_.graph->Find(parts[0]);
     if (control && node) return Output(*node, kControlPort);

@@ -211,7 +211,7 @@ std::optional<std::string_view> Rewriter::Bypass(Node& node) {
 void Rewriter::MergeIntoSource(Node& identity) {
   Node& source = *identity.input(0);
   // What the Identity waits for might itself wait for the source.
-  if (!identity.controls().empty() && source.HasControlReaders()) return;
+  if (!identity.controls().empty() && source.uses().size() > 1) return;
   InheritControls(source, identity);
   identity.MoveReaders([&](int) { return Output(source); });
   for (Node* reader : identity.DetachControlReaders()) reader->AddControl(source);

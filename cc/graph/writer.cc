@@ -135,6 +135,13 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
     (*shell.mutable_ret())[signature.output_arg(i).name()] = spell(body.results[i]->input(0));
   }
 
+  signature.clear_control_output();
+  shell.clear_control_ret();
+  for (const auto& [key, node] : body.control_results) {
+    signature.add_control_output(key);
+    (*shell.mutable_control_ret())[key] = node->name();
+  }
+
   Rope out;
   out.Append(Serialize(shell));
   NodeWriter writer(out, FunctionDef::kNodeDefFieldNumber);

@@ -59,6 +59,16 @@ std::optional<Path> OnlyCheckpointIn(const Path& folder) {
   return found;
 }
 
+Blob ReadPart(const Path& path) {
+  Blob contents = ReadFile(path);
+  try {
+    RefuseLfsPointer(contents);
+  } catch (const Error& error) {
+    throw error.Within(absl::StrCat("cannot load '", path.native(), "'"));
+  }
+  return contents;
+}
+
 }  // namespace
 
 std::optional<Path> FindCheckpoint(const Path& path) {
@@ -94,6 +104,7 @@ Checkpoint::Checkpoint(Path prefix) : prefix_(std::move(prefix)) {
     }
     throw NotFound("the checkpoint's index file '", index, "' is missing");
   }
+  ReadPart(index);
   // An absolute path is never taken for a URL.
   reader_ = std::make_unique<tf::BundleReader>(tsl::Env::Default(), fs::absolute(prefix_).native());
   ThrowIfError(reader_->status(), absl::StrCat("the checkpoint's index file '", index, "' is corrupt"));
@@ -107,7 +118,7 @@ Checkpoint::~Checkpoint() = default;
 
 const Blob& Checkpoint::Shard(int index) {
   if (!shards_.count(index)) {
-    shards_[index] = ReadFile(absl::StrFormat("%s.data-%05d-of-%05d", prefix_.native(), index, shard_count_));
+    shards_[index] = ReadPart(absl::StrFormat("%s.data-%05d-of-%05d", prefix_.native(), index, shard_count_));
   }
   return shards_[index];
 }

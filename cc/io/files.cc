@@ -73,12 +73,18 @@ void Stream(const Rope& contents, const Path& path, const char* mode, const Path
   if (fclose(file.release()) != 0) throw Cannot("write", name);
 }
 
+// As /dev/stdout leads to. It may stand for a file, which must then be written through and not replaced.
+bool IsOpenDescriptor(const Path& path) {
+  std::error_code ignored;
+  return fs::equivalent(path.parent_path(), "/proc/self/fd", ignored);
+}
+
 // Follows links, even one whose target does not exist yet.
 Path TargetOf(const Path& path) {
   constexpr int kMostLinks = 40;
   std::error_code ignored;
   Path target = fs::absolute(path.has_filename() ? path : path.parent_path());
-  for (int links = 0; fs::is_symlink(target, ignored); ++links) {
+  for (int links = 0; fs::is_symlink(target, ignored) && !IsOpenDescriptor(target); ++links) {
     if (links == kMostLinks) throw Cannot("write", path, ELOOP);
     target = target.parent_path() / fs::read_symlink(target);
   }
@@ -124,9 +130,8 @@ void WriteFile(const Path& path, const Rope& contents) {
     throw Invalid("'", path.native(), "' is a folder; name a file, or ask for --output_format=saved_model");
   }
   std::error_code ignored;
-  // Standard output may be redirected to a file, which must then be written through and not replaced.
-  const bool is_descriptor = path == "/dev/stdout" || path.parent_path() == "/dev/fd";
-  if (is_descriptor || (fs::exists(path, ignored) && !IsFile(path))) return Stream(contents, path, "abe", path);
+  if (IsOpenDescriptor(TargetOf(path)) || (fs::exists(path, ignored) && !IsFile(path)))
+    return Stream(contents, path, "abe", path);
   Staged staged(path);
   Stream(contents, staged.path(), "wbe", path);
   if (IsFile(path)) fs::permissions(staged.path(), fs::status(path).permissions(), ignored);

@@ -26,7 +26,6 @@ struct Foreign {
 };
 
 constexpr Foreign kForeignFormats[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
     {0, "PK\3\4", "a zip archive or a .keras file; unpack it, or load it in Keras and call model.export(folder)"},
     {0, "\x1f\x8b", "a gzip archive; unpack it"},
     {0, "BZh", "a bzip2 archive; unpack it"},
@@ -113,6 +112,12 @@ bool LooksLikeMetaGraph(std::string_view bytes) {
 
 }  // namespace
 
+void RefuseLfsPointer(const Blob& contents) {
+  if (absl::StartsWith(contents.view(), "version https://git-lfs")) {
+    throw NotAModel("a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
+  }
+}
+
 std::string_view TextOf(const Blob& contents) {
   const std::string_view bytes = contents.view();
   const bool marked = absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff");
@@ -127,6 +132,7 @@ Decoded DecodeModelFile(const Blob& contents) {
   constexpr int kOnnxGraphField = 7;
   const std::string_view bytes = contents.view();
   if (bytes.size() > wire::kLargestMessage) throw NotAModel("larger than the 2 GiB that a protobuf can be");
+  RefuseLfsPointer(contents);
   const bool text = IsText(bytes);
   if (!text && LooksLikeGraph(bytes)) return {Message::kGraphDef, false, contents};
   for (const auto& [offset, magic, what] : kForeignFormats) {

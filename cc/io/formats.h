@@ -18,6 +18,9 @@ struct Decoded {
 // Gives the binary encoding of a model file. For any other file, the Error says what it is and what is accepted.
 Decoded DecodeModelFile(const Blob& contents);
 
+// Refuses the small text file that Git LFS leaves in place of one that has not been fetched.
+void RefuseLfsPointer(const Blob& contents);
+
 // The contents of a UTF-8 text file, without a byte-order mark. Refuses UTF-16.
 std::string_view TextOf(const Blob& contents);
 

@@ -133,6 +133,7 @@ Tensor ReadNpy(std::string_view npy) {
 std::map<std::string, Tensor> ParseNpz(std::string_view bytes) {
   std::map<std::string, Tensor> arrays;
   for (const auto& [name, npy] : Unzip(bytes)) arrays.emplace(absl::StripSuffix(name, ".npy"), ReadNpy(npy));
+  if (arrays.empty()) throw Invalid("it holds no arrays");
   return arrays;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -25,7 +26,7 @@ std::map<std::string, LoggedRanges> ParseRangeLog(std::string_view log) {
   std::map<std::string, LoggedRanges> ranges;
   for (std::string_view line : absl::StrSplit(log, absl::ByAnyChar("\r\n"))) {
     const size_t marker = line.find(kMarker);
-    if (marker == line.npos) continue;
+    if (marker == line.npos || absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#")) continue;
     std::string_view name = line.substr(0, marker), numbers = line.substr(marker + kMarker.size());
     name.remove_prefix(name.rfind(';') + 1);
     float min, max;

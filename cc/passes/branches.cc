@@ -75,7 +75,8 @@ class DeadNodes {
 };
 
 std::optional<int64_t> ScalarPredicate(Output predicate) {
-  const std::optional<Tensor> value = LoopInvariantConstantOf(predicate);
+  const Node* constant = ConstBehindControlFlow(predicate);
+  const std::optional<Tensor> value = constant ? constant->value() : std::nullopt;
   if (!value || value->rank() != 0 || value->Ints().empty()) return std::nullopt;
   return value->Ints().front();
 }
@@ -136,8 +137,9 @@ bool CollapseSwitches(Rewriter& rw) {
     taken_port[*node] = port;
     const Output predicate = node->input(1);
     const bool implied = rw.conditions().Implies(rw.conditions().Of(node->input(0)), rw.conditions().Of(predicate));
-    if (!dead.contains(*node) && (!implied || rw.effects().UpTo(*predicate) != Effect::kNone))
-      node->AddControl(*predicate);
+    if (!dead.contains(*node) && (!implied || rw.effects().UpTo(*predicate) != Effect::kNone)) {
+      rw.WaitFor(*node, predicate);
+    }
   }
   for (Node* node : dead.nodes()) node->DetachControlReaders();
   const std::vector<Node*> merges = dead.Survivors();
@@ -197,13 +199,15 @@ bool CollapseFunctionalBranches(Rewriter& rw) {
 
 }  // namespace
 
-std::optional<Tensor> LoopInvariantConstantOf(Output output) {
+Node* ConstBehindControlFlow(Output output) {
   constexpr int kMostHops = 64;
   for (int hop = 0; hop < kMostHops && !output->fed(); ++hop) {
-    if (!output->Is("Identity") && !(output->Is("Enter") && output->attr("is_constant").b())) break;
+    if (output->Is("Const")) return output.node;
+    const bool enters_loop = output->Is("Enter") && output->attr("is_constant").b();
+    if (!enters_loop && !output->IsAnyOf({"Identity", "Switch"})) break;
     output = output->input(0);
   }
-  return ConstantOf(output);
+  return nullptr;
 }
 
 bool CollapseConstantBranches(Rewriter& rw) {

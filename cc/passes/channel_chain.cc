@@ -35,7 +35,7 @@ std::optional<Link> BinaryLink(Rewriter& rw, Node& node, int slot, const Channel
     return std::nullopt;
   }
   std::vector<double> values = operand->Floats();
-  Link link{&node, slot, {}, {}, operand->size() == channels.count};
+  Link link{&node, slot, {}, {}, operand->size() > 1 || node.Is("BiasAdd")};
   values.resize(channels.count, +values.front());
   for (double& value : values) {
     if (node.Is("RealDiv")) value = 1 / value;
@@ -123,11 +123,22 @@ bool FollowRearrangement(Shapes& shapes, Node& node, ChannelAxis& channels) {
   return FollowReshape(shapes, node, channels);
 }
 
+// As SoleDataUse, but readers that only measure the tensor do not count: scaling leaves its shape alone.
+std::optional<Use> SoleValueUse(const Node& node) {
+  std::optional<Use> found;
+  for (const Use& use : node.uses()) {
+    if (use.is_control() || Shapes::Measures(*use.reader)) continue;
+    if (found || use.port != 0) return std::nullopt;
+    found = use;
+  }
+  return found;
+}
+
 // Shapes cost time and may load the kernels, so look for a reason to ask first.
 bool LeadsToArithmetic(const Node* node) {
   constexpr int kMostHops = 16;
   for (int hop = 0; hop < kMostHops && Rearranges(*node); ++hop) {
-    const std::optional<Use> use = node->SoleDataUse();
+    const std::optional<Use> use = SoleValueUse(*node);
     if (!use) return false;
     node = use->reader;
   }
@@ -156,7 +167,7 @@ std::vector<Link> FollowChain(Rewriter& rw, Shapes& shapes, Node& start, Channel
   const auto is_candidate = [&](const Node& node) { return through_batch_norms || !IsBatchNorm(node); };
   std::vector<Link> chain;
   for (Node* last = &start;; last = chain.back().node) {
-    const std::optional<Use> use = last->SoleDataUse();
+    const std::optional<Use> use = SoleValueUse(*last);
     if (!use || last->listed()) {
       for (const Use& other : last->uses()) {
         const Node& reader = *other.reader;

@@ -5,6 +5,7 @@
 #include "cc/graph/order.h"
 #include "cc/passes/branches.h"
 #include "cc/passes/prune.h"
+#include "cc/passes/state.h"
 #include "cc/runtime/evaluator.h"
 #include "cc/runtime/shapes.h"
 
@@ -35,6 +36,7 @@ class Sweep {
 
     const bool excluded = rules_.excluded(node);
     if (node.Is("PlaceholderWithDefault") && !excluded && !node.listed()) {
+      if (node.SoleDataUse() && ImportsTable(*node.SoleDataUse()->reader)) return;
       const DataType dtype = node.attr("dtype").type();
       return Visit(rw_.Become(node, "Identity", {node.input(0)}).SetType("T", dtype));
     }

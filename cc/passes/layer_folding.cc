@@ -58,17 +58,21 @@ double Largest(const std::vector<double>& values) {
 }
 
 bool FitsType(const Layer& layer, const Affine& affine) {
-  if (layer.weights.dtype() == tensorflow::DT_DOUBLE)
-    return std::isfinite(Largest(affine.scale) + Largest(affine.offset));
-  if (layer.weights.dtype() != tensorflow::DT_HALF)
-    return Largest(affine.scale) < 1e30 && Largest(affine.offset) < 1e38;
-  constexpr double kLargestHalf = 65504, kSmallestNormalHalf = 6.2e-5;
+  constexpr double kOrdinaryScale = 1e6;  // Up to this, only half is narrow enough for the weights to be worth a look.
+  const DataType dtype = layer.weights.dtype();
+  const auto stored = [&](double value) { return Tensor::OfFloats(dtype, {}, {value}).Floats().front(); };
+  const double scale = Largest(affine.scale);
+  if (!std::isfinite(stored(Largest(affine.offset)))) return false;
+  if (dtype != tensorflow::DT_HALF && scale <= kOrdinaryScale) return true;
+
+  constexpr double kSmallestNormalHalf = 6.2e-5;
   const double weight = Largest(layer.weights.Floats());
-  const auto fits = [&](double scale) {
-    const double scaled = std::abs(scale) * weight;
-    return scaled < kLargestHalf && (scaled == 0 || scaled > std::min(weight / 2, kSmallestNormalHalf));
+  const auto underflows = [&](double factor) {
+    return dtype == tensorflow::DT_HALF && factor != 0 &&
+           std::abs(factor) * weight < std::min(weight / 2, kSmallestNormalHalf);
   };
-  return std::all_of(affine.scale.begin(), affine.scale.end(), fits) && Largest(affine.offset) < kLargestHalf;
+  return std::isfinite(stored(scale * weight)) && std::isfinite(static_cast<float>(scale)) &&
+         std::none_of(affine.scale.begin(), affine.scale.end(), underflows);
 }
 
 class LayerFolder {

@@ -1,11 +1,16 @@
 #include "cc/passes/masks.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include "absl/strings/match.h"
 #include "cc/graph/weights.h"
+#include "cc/passes/argument_uses.h"
+#include "cc/passes/branches.h"
 #include "cc/passes/freezing.h"
 #include "cc/passes/state.h"
+#include "cc/passes/updates.h"
 
 namespace graph_transforms {
 namespace {
@@ -17,14 +22,9 @@ struct Operand {
 };
 
 std::optional<Operand> ConstantOperand(Output output) {
-  constexpr int kMostHops = 64;
-  for (int hop = 0; hop < kMostHops && !output->fed(); ++hop) {
-    if (const std::optional<Tensor> value = output->value()) return Operand{output.node, *value};
-    const bool enters_loop = output->Is("Enter") && output->attr("is_constant").b();
-    if (!enters_loop && !output->IsAnyOf({"Identity", "Switch"})) break;
-    output = output->input(0);
-  }
-  return std::nullopt;
+  Node* constant = ConstBehindControlFlow(output);
+  const std::optional<Tensor> value = constant ? constant->value() : std::nullopt;
+  return value ? std::optional(Operand{constant, *value}) : std::nullopt;
 }
 
 bool IsMask(const Tensor& tensor) {
@@ -35,14 +35,17 @@ bool IsMask(const Tensor& tensor) {
   return is_binary(start) && is_binary(tensor);
 }
 
-// The operands of weights * mask, in either order.
-std::optional<std::pair<Operand, Operand>> MaskedProduct(const Node& mul) {
-  if (!mul.Is("Mul") || mul.fed()) return std::nullopt;
-  const std::optional<Operand> a = ConstantOperand(mul.input(0)), b = ConstantOperand(mul.input(1));
+// The operands, if they are weights and a mask, in either order.
+std::optional<std::pair<Operand, Operand>> WeightsAndMask(Output first, Output second) {
+  const std::optional<Operand> a = ConstantOperand(first), b = ConstantOperand(second);
   if (!a || !b || !IsFloat(a->value.dtype()) || a->value.dtype() != b->value.dtype()) return std::nullopt;
   if (a->value.dims() != b->value.dims() || a->value.rank() == 0) return std::nullopt;
   if (!IsMask(a->value) && !IsMask(b->value)) return std::nullopt;
   return std::pair(*a, *b);
+}
+
+std::optional<std::pair<Operand, Operand>> MaskedProduct(const Node& mul) {
+  return mul.Is("Mul") && !mul.fed() ? WeightsAndMask(mul.input(0), mul.input(1)) : std::nullopt;
 }
 
 // A scalar that takes the same way into loops and branches as the operand does. Waiting for it puts a node there
@@ -64,30 +67,27 @@ MaskedLayer Describe(std::string_view name, const Tensor& weights) {
   return {std::string(name), weights.size(), CountEqual(weights, 0)};
 }
 
-bool FeedsFakeQuantRange(const Node& update) {
-  return std::any_of(update.uses().begin(), update.uses().end(), [](const Use& use) {
-    return !use.is_control() && use.slot > 0 && absl::StartsWith(use.reader->op(), "FakeQuantWithMinMaxVars");
-  });
-}
+// Where the functions only multiply two inputs, they are given the product and ones, and need no change themselves.
+void FoldMasksIntoArguments(Rewriter& rw, Node& node, std::vector<MaskedLayer>& layers) {
+  const std::map<int, ArgumentUse> uses = ArgumentUses(rw.graph().library(), node);
+  for (const auto& [slot, use] : uses) {
+    if (use.other_uses || use.partner <= slot || uses.at(use.partner).other_uses) continue;
+    const std::array<Output, 2> old = {node.input(slot), node.input(use.partner)};
+    const auto operands = ConstantOf(old[0]) && ConstantOf(old[1]) ? WeightsAndMask(old[0], old[1]) : std::nullopt;
+    if (!operands) continue;
+    const Tensor &a = operands->first.value, &b = operands->second.value;
+    if (CountEqual(a, 1) == a.size() || CountEqual(b, 1) == b.size()) continue;
 
-bool ComesFromBatchStatistics(Output output, int hops_left = 8) {
-  if (IsFusedBatchNorm(*output)) return output.port > 0;
-  if (output->IsAnyOf({"Mean", "Min", "Max"})) return true;
-  const bool passes =
-      output->IsAnyOf({"Mul", "Sub", "Squeeze", "Identity", "Switch", "Merge", "Cast", "Minimum", "Maximum"});
-  return passes && hops_left > 0 && output->input_count() <= 2 &&
-         std::any_of(output->inputs().begin(), output->inputs().end(),
-                     [&](const Edge& edge) { return ComesFromBatchStatistics(edge, hops_left - 1); });
-}
-
-void RemoveUpdate(Rewriter& rw, Node& update) {
-  const std::vector<Output> inputs = update.CopyInputs();
-  rw.KeepInsideWith(update, update);
-  if (IsReference(update)) {
-    const DataType dtype = update.attr("T").type();
-    rw.Become(update, "Identity", {inputs[0]}).SetType("T", dtype);
-  } else {
-    rw.Become(update, "NoOp", {});
+    const std::string name = absl::StartsWith(use.product, node.name()) ? std::string(use.product)
+                                                                        : absl::StrCat(node.name(), "/", use.product);
+    Node& product = rw.AddConst(node, name, MultiplyElements(a, b));
+    Node& dims = rw.AddConst(node, name + "/shape", Tensor::OfInts(tensorflow::DT_INT32, {a.rank()}, a.dims()));
+    Node& ones = rw.AddNode(node, name + "/ones", "Fill",
+                            {dims, rw.AddConst(node, name + "/one", Tensor::OfFloats(a.dtype(), {}, {1}))});
+    for (const Output& input : old) rw.InheritConstantControls(product, input);
+    node.SetInput(slot, product);
+    node.SetInput(use.partner, ones.SetType("T", a.dtype()));
+    layers.push_back(Describe(product.name(), *product.value()));
   }
 }
 
@@ -112,6 +112,8 @@ std::vector<MaskedLayer> FoldMasks(Rewriter& rw) {
     rw.Become(mul, "Const", {}).SetValue(product);
     for (const Output& input : old) rw.RemoveIfUnused(*input);
   });
+  rw.Apply({"While", "StatelessWhile", "If", "StatelessIf"},
+           [&](Node& node) { FoldMasksIntoArguments(rw, node, layers); });
   return layers;
 }
 
@@ -138,16 +140,6 @@ std::vector<MaskedLayer> ApplyWrittenBackMasks(Rewriter& rw) {
   });
   rw.ForgetAnalyses();
   return layers;
-}
-
-void StopTrackingStatistics(Rewriter& rw) {
-  rw.Apply({"Assign", "AssignSub", "AssignVariableOp", "AssignSubVariableOp"}, [&](Node& update) {
-    if (!FrozenVariableUpdatedBy(update)) return;
-    const bool moves_average = absl::StartsWith(update.op(), "AssignSub") && ComesFromBatchStatistics(update.input(1));
-    const bool of_fused_op = IsFusedBatchNorm(*update.input(1)) && update.input(1).port > 0;
-    if (FeedsFakeQuantRange(update) || moves_average || of_fused_op) RemoveUpdate(rw, update);
-  });
-  rw.ForgetAnalyses();
 }
 
 }  // namespace graph_transforms

@@ -1,4 +1,4 @@
-// What pruning and quantization-aware training leave on the path to the outputs.
+// The masks that pruning leaves on the path to the outputs.
 #pragma once
 
 #include <string>
@@ -19,8 +19,5 @@ std::vector<MaskedLayer> FoldMasks(Rewriter& rw);
 
 // Where the graph writes masked weights back into their frozen variable on each run, does that once and for all.
 std::vector<MaskedLayer> ApplyWrittenBackMasks(Rewriter& rw);
-
-// Removes the updates of frozen fake-quantization ranges and batch-norm averages, so the stored values are read.
-void StopTrackingStatistics(Rewriter& rw);
 
 }  // namespace graph_transforms

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cc/graph/order.h"
+#include "cc/runtime/shapes.h"
 
 namespace graph_transforms {
 namespace {
@@ -49,7 +50,7 @@ void RemoveUnneededNodes(Graph& graph) {
   graph.RemoveAll(unneeded);
 }
 
-void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const PartialShape& shape) {
+void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::vector<PartialShape>& shapes) {
   constexpr int kMostPorts = 1 << 16;
   int last = 0;
   for (int port : WantedPorts(input)) last = std::max(last, port);
@@ -66,34 +67,47 @@ void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const Parti
   input.SetDevice("");
   input.RemoveAttr(kColocationAttr);
   if (last == 0) {
-    rw.Become(input, "Placeholder", {}).SetType("dtype", dtypes[0]).SetShape("shape", shape);
+    rw.Become(input, "Placeholder", {}).SetType("dtype", dtypes[0]).SetShape("shape", shapes[0]);
     return;
   }
   rw.Become(input, "IdentityN", {}).SetTypes("T", dtypes);
   for (int port = 0; port <= last; ++port) {
     Node& placeholder = rw.AddNode(input, absl::StrCat(input.name(), "/port_", port), "Placeholder", {});
-    input.AddInput(placeholder.SetType("dtype", dtypes[port]).SetShape("shape", shape));
+    placeholder.SetType("dtype", dtypes[port]).SetShape("shape", shapes[std::min<size_t>(port, shapes.size() - 1)]);
+    input.AddInput(placeholder);
   }
+}
+
+bool IsFedWhole(const Node& input) {
+  const std::vector<int> fed = ListedPorts(input, input.graph().interface().inputs), wanted = WantedPorts(input);
+  return std::all_of(wanted.begin(), wanted.end(),
+                     [&](int port) { return std::count(fed.begin(), fed.end(), port) > 0; });
 }
 
 void CutAtComputedInputs(Rewriter& rw) {
   const std::vector<std::string>& inputs = rw.graph().interface().inputs;
+  Shapes shapes(rw.graph());
   for (const std::string& name : inputs) {
     Node* node = rw.graph().Find(TensorName::Parse(name).node);
     if (!node || !node->listing().cut || IsAnyPlaceholder(*node) || node->Is("Const")) continue;
     const auto is_placeholder = [](const Edge& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
     if (node->Is("IdentityN") && std::all_of(node->inputs().begin(), node->inputs().end(), is_placeholder)) continue;
-    const std::vector<int> fed = ListedPorts(*node, inputs), wanted = WantedPorts(*node);
-    const auto is_fed = [&](int port) { return std::count(fed.begin(), fed.end(), port) > 0; };
-    if (std::all_of(wanted.begin(), wanted.end(), is_fed)) CutAt(rw, *node);
+    if (!IsFedWhole(*node)) continue;
+    std::vector<PartialShape> port_shapes = shapes.IfNotFed(*node);
+    for (PartialShape& shape : port_shapes) {
+      if (shape && shape->size() > 1) shape->front() = -1;
+    }
+    port_shapes.emplace_back();
+    CutAt(rw, *node, std::nullopt, port_shapes);
   }
   rw.ForgetAnalyses();
 }
 
-void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node&)> unwanted) {
+void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node&, Node&)> unwanted_edge) {
   Conditions& conditions = rw.conditions();
   for (Node& node : rw.graph()) {
     if (node.controls().empty()) continue;
+    const auto unwanted = [&](Node& source) { return unwanted_edge(source, node); };
     // A Merge runs whether or not its control inputs are on a branch taken.
     if (IsMerge(node)) {
       node.RemoveControlsIf(unwanted);

@@ -24,10 +24,11 @@ bool StaysInMemory(const Node& node) {
   const auto in_family = [&](std::string_view family) { return absl::StartsWith(node.op(), family); };
   if (node.Is("PrintV2")) return !absl::StrContains(node.attr("output_stream").s(), "://");
   const bool standard = node.op_info().is_standard();
-  return standard && (std::any_of(std::begin(kFamilies), std::end(kFamilies), in_family) ||
-                      node.IsAnyOf({"Assert", "CheckNumerics", "CheckNumericsV2", "Print", "InitializeTable",
-                                    "InitializeTableV2", "IsVariableInitialized", "DisableCopyOnRead", "Multinomial",
-                                    "Empty", "TemporaryVariable", "DestroyTemporaryVariable", "RngReadAndSkip"}));
+  return standard && !absl::StrContains(node.op(), "Dataset") &&
+         (std::any_of(std::begin(kFamilies), std::end(kFamilies), in_family) ||
+          node.IsAnyOf({"Assert", "CheckNumerics", "CheckNumericsV2", "Print", "InitializeTable", "InitializeTableV2",
+                        "IsVariableInitialized", "DisableCopyOnRead", "Multinomial", "Empty", "TemporaryVariable",
+                        "DestroyTemporaryVariable", "RngReadAndSkip"}));
 }
 
 class PathChecker {
@@ -40,15 +41,12 @@ class PathChecker {
     }
   }
 
-  // TensorFlow takes a path such as gs://bucket/file for a request to that host.
   bool IsLocal(Output path, bool through_variable = true) {
     path = SkipIdentities(path);
-    if (path->fed()) return true;
+    if (path->fed() && (IsPlaceholder(*path) || !path->listing().cut)) return true;
+    // An input's own value is used whenever it is not fed.
     if (path->Is("PlaceholderWithDefault")) path = SkipIdentities(path->input(0));
-    if (const std::optional<Tensor> value = ConstantOf(path)) {
-      const auto is_url = [](const std::string& text) { return absl::StrContains(text, "://"); };
-      return std::none_of(value->strings().begin(), value->strings().end(), is_url);
-    }
+    if (const std::optional<Tensor> value = path->value()) return !HoldsUrl(*value);
     // TensorFlow 2 keeps the path of an asset in a variable.
     if (!through_variable || !path->Is("ReadVariableOp") || !IsVariable(*path->input(0))) return false;
     for (const Node* handle : variables_[StateKeyOf(*path->input(0)).value_or("")]) {
@@ -65,6 +63,13 @@ class PathChecker {
 };
 
 }  // namespace
+
+bool ReadsFile(const Node& node) { return PathSlotOf(node).has_value(); }
+
+bool HoldsUrl(const Tensor& paths) {
+  const auto is_url = [](const std::string& text) { return absl::StrContains(text, "://"); };
+  return std::any_of(paths.strings().begin(), paths.strings().end(), is_url);
+}
 
 std::optional<std::string> WhyUnsafeToRun(const Graph& original) {
   Graph graph = original;

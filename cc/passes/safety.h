@@ -11,4 +11,8 @@ namespace graph_transforms {
 // code of its own, unless it certainly cannot. The graph may read local files, and those whose paths are fed to it.
 std::optional<std::string> WhyUnsafeToRun(const Graph& graph);
 
+bool ReadsFile(const Node& node);
+// TensorFlow takes a path such as gs://bucket/file for a request to that host.
+bool HoldsUrl(const Tensor& paths);
+
 }  // namespace graph_transforms

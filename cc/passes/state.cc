@@ -4,7 +4,9 @@ namespace graph_transforms {
 
 std::optional<std::string> StateKeyOf(const Node& node) {
   const AttrValue& shared_name = node.attr("shared_name");
-  if (!node.inputs().empty() || !shared_name.has_s()) return std::nullopt;
+  // Other ops with inputs and a shared name, such as batching ones, use it for themselves.
+  const bool makes_state = node.inputs().empty() || node.IsAnyOf({"MutableDenseHashTable", "MutableDenseHashTableV2"});
+  if (!makes_state || !shared_name.has_s()) return std::nullopt;
   return absl::StrCat(node.attr("container").s(), ":", shared_name.s().empty() ? node.name() : shared_name.s());
 }
 

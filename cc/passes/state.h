@@ -16,6 +16,9 @@ Output SkipIdentities(Output output);
 
 inline bool IsAssignment(const Node& node) { return node.IsAnyOf({"Assign", "AssignVariableOp"}); }
 
+// Its shape function refuses the matrices that its kernel takes, so their shapes must stay hidden from it.
+inline bool ImportsTable(const Node& node) { return node.IsAnyOf({"LookupTableImport", "LookupTableImportV2"}); }
+
 struct CheckpointEntry {
   std::string key;
   std::string slice;

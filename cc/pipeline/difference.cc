@@ -39,6 +39,11 @@ double Difference(const Tensor& expected, const Tensor& found) {
   return difference / (magnitude > 0 ? magnitude : 1);
 }
 
+bool HasNan(const Tensor& tensor) {
+  const std::vector<double> numbers = RealNumbersOf(tensor);
+  return std::any_of(numbers.begin(), numbers.end(), [](double value) { return std::isnan(value); });
+}
+
 bool HasFiniteValue(const Tensor& tensor) {
   const std::vector<double> numbers = RealNumbersOf(tensor);
   if (numbers.empty()) return tensor.size() > 0;

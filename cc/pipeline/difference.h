@@ -10,5 +10,6 @@ double Difference(const Tensor& expected, const Tensor& found);
 
 // Whether there is a value to compare: an element that is not an infinity or a NaN.
 bool HasFiniteValue(const Tensor& tensor);
+bool HasNan(const Tensor& tensor);
 
 }  // namespace graph_transforms

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "cc/graph/snapshot.h"
+#include "cc/passes/training.h"
 
 namespace graph_transforms {
 namespace {
@@ -119,6 +120,9 @@ void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::s
     }
   }
   graph.MarkListedNodes();
+  if (std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->for_inference; })) {
+    for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
+  }
 }
 
 std::vector<Node*> LikelyOutputs(const Graph& graph) {

@@ -8,6 +8,7 @@
 #include "cc/passes/freezing.h"
 #include "cc/passes/prune.h"
 #include "cc/passes/state.h"
+#include "cc/passes/updates.h"
 
 namespace graph_transforms {
 namespace {
@@ -31,6 +32,8 @@ class StateFreezer {
     }
     KeepAssetsInUse();
     FreezeVariables(rw_, [&](Node& variable) { return ValueOf(variable); });
+    RemoveUnneededNodes(graph_);
+    StopAdvancingUnusedSeeds(rw_);
     RemoveUnneededNodes(graph_);
     graph_.library().KeepOnlyNeededBy(graph_);
     RefuseVariablesInFunctions();
@@ -118,6 +121,14 @@ class StateFreezer {
     return needed;
   }
 
+  Node& AddRestored(Node& reader, const Tensor& value) {
+    const std::string name = absl::StrCat(reader.name(), "/restored");
+    Node& constant = rw_.AddConst(reader, name, value);
+    if (!ImportsTable(reader) || value.rank() < 2) return constant;
+    Node& shapeless = rw_.AddNode(reader, name, "PlaceholderWithDefault", {constant});
+    return shapeless.SetType("dtype", value.dtype()).SetShape("shape", std::nullopt);
+  }
+
   // Puts the checkpoint's values in place of the RestoreV2 outputs that a writer depends on.
   void EmbedRestoredValues(Node& writer) {
     NodeMap<bool> behind = Ancestors({&writer}, [](const Node& node) { return node.Is("RestoreV2"); });
@@ -126,7 +137,7 @@ class StateFreezer {
       node->RemoveControlsIf([](Node& source) { return source.Is("RestoreV2"); });
       for (int slot = 0; slot < node->input_count(); ++slot) {
         const std::optional<CheckpointEntry> entry = restored_.EntryOf(node->input(slot));
-        if (entry) node->SetInput(slot, rw_.AddConst(*node, absl::StrCat(node->name(), "/restored"), Read(*entry)));
+        if (entry) node->SetInput(slot, AddRestored(*node, Read(*entry)));
       }
     }
   }

@@ -25,30 +25,6 @@ bool AllExist(const Graph& graph, const std::vector<std::string>& names) {
                      [&](const std::string& name) { return graph.Find(TensorName::Parse(name).node); });
 }
 
-// The likely outputs of a training graph, without what trains, saves, initialises or reports on it.
-std::vector<std::string> LikelyInferenceOutputs(Graph& graph) {
-  Effects effects(graph.library());
-  NodeMap<bool> serves_training, follows_input;
-  for (Node* node : TopologicalOrder(graph)) {
-    const bool writes = effects.Of(*node) == Effect::kWrite &&
-                        (absl::StrContains(node->op(), "Assign") || absl::StrContains(node->op(), "Apply") ||
-                         absl::StartsWith(node->op(), "Save"));
-    bool training = writes || absl::EndsWith(node->op(), "Summary") || absl::StartsWith(node->name(), "gradients");
-    bool follows = IsAnyPlaceholder(*node) || IsInputPipeline(*node);
-    for (const Edge& edge : node->inputs()) follows |= follows_input[*edge];
-    for (const auto& edges : {node->inputs(), node->controls()}) {
-      for (const Edge& edge : edges) training |= serves_training[*edge];
-    }
-    serves_training[*node] = training;
-    follows_input[*node] = follows;
-  }
-  std::vector<std::string> names;
-  for (const Node* node : LikelyOutputs(graph)) {
-    if (!serves_training[*node] && follows_input[*node]) names.emplace_back(node->name());
-  }
-  return names;
-}
-
 // Removes what neither these tensors nor the loading of the model need, before anything else can object to it.
 void CutDownTo(Model& model, const Ends& ends) {
   Graph& graph = *model.graph;
@@ -93,6 +69,29 @@ std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::stri
 }
 
 }  // namespace
+
+std::vector<std::string> LikelyInferenceOutputs(const Graph& graph) {
+  Effects effects(graph.library());
+  NodeMap<bool> serves_training, follows_input;
+  for (Node* node : TopologicalOrder(graph)) {
+    const bool writes = effects.Of(*node) == Effect::kWrite &&
+                        (absl::StrContains(node->op(), "Assign") || absl::StrContains(node->op(), "Apply") ||
+                         absl::StartsWith(node->op(), "Save"));
+    bool training = writes || absl::EndsWith(node->op(), "Summary") || absl::StartsWith(node->name(), "gradients");
+    bool follows = IsAnyPlaceholder(*node) || IsInputPipeline(*node);
+    for (const Edge& edge : node->inputs()) follows |= follows_input[*edge];
+    for (const auto& edges : {node->inputs(), node->controls()}) {
+      for (const Edge& edge : edges) training |= serves_training[*edge];
+    }
+    serves_training[*node] = training;
+    follows_input[*node] = follows;
+  }
+  std::vector<std::string> names;
+  for (const Node* node : LikelyOutputs(graph)) {
+    if (!serves_training[*node] && follows_input[*node]) names.emplace_back(node->name());
+  }
+  return names;
+}
 
 void SelectPart(Model& model, const Selection& selection, Report& report, Original* original) {
   Graph& graph = *model.graph;

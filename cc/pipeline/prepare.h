@@ -26,6 +26,9 @@ struct Original {
   std::vector<Asset> assets;
 };
 
+// The likely outputs of a training graph, without what trains, saves, initialises or reports on it.
+std::vector<std::string> LikelyInferenceOutputs(const Graph& graph);
+
 // Sets the graph's interface. A SavedModel or checkpoint is also cut to that and inlined, but keeps its variables.
 void SelectPart(Model& model, const Selection& selection, Report& report, Original* original = nullptr);
 

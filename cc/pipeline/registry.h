@@ -60,6 +60,9 @@ struct Transform {
   // It trades accuracy for size or speed, so verification allows more.
   Transform& Lossy() { return lossy = true, *this; }
 
+  // Its user wants a graph for inference, so the run ends with a warning if training behaviour is still live.
+  Transform& ForInference() { return for_inference = true, *this; }
+
   // Refuses a key that the transform does not have.
   void CheckKeys(const TransformFuncParameters& given) const;
   // Refuses a value that is missing, repeated, or not of its type.
@@ -73,6 +76,7 @@ struct Transform {
   std::vector<Parameter> parameters = {};
   std::vector<std::string_view> name_parts = {};
   bool lossy = false;
+  bool for_inference = false;
 };
 
 // The parameters of one use of a transform, already checked, and the report that it may add to.

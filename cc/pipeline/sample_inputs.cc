@@ -12,9 +12,10 @@ struct Guess {
   int64_t batch, other_sizes;
   bool scalars_are_one;  // As a keep probability must be, for dropout not to be random.
 };
-constexpr Guess kGuesses[kInputGuesses] = {{2, 32, false}, {1, 32, true}, {1, 1, true}, {1, 224, true}};
+constexpr Guess kGuesses[kInputGuesses] = {{2, 32, false}, {2, 32, true}, {1, 32, true}, {1, 1, true}, {1, 224, true}};
 
-Tensor MakeUp(const InputSpec& input, const Guess& guess, std::mt19937& random) {
+Tensor MakeUp(const InputSpec& input, int guess_index, std::mt19937& random) {
+  const Guess& guess = kGuesses[guess_index];
   Dims dims = input.shape.value_or(Dims());
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (dims[axis] < 0) dims[axis] = axis == 0 ? guess.batch : guess.other_sizes;
@@ -30,7 +31,8 @@ Tensor MakeUp(const InputSpec& input, const Guess& guess, std::mt19937& random) 
   if (IsFloat(input.dtype)) {
     std::vector<double> values(count, 1);
     if (!dims.empty() || !guess.scalars_are_one) {
-      for (double& value : values) value = random() / 0x1p32;
+      for (double& value : values)
+        value = guess_index < kSignedGuesses && !dims.empty() ? random() / 0x1p31 - 1 : random() / 0x1p32;
     }
     return Tensor::OfFloats(input.dtype, dims, values);
   }
@@ -76,8 +78,7 @@ Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::str
     if (const auto found = given.find(input.name); found != given.end()) {
       feeds.emplace_back(input.name, found->second);
     } else {
-      feeds.emplace_back(input.name,
-                         input.default_value ? *input.default_value : MakeUp(input, kGuesses[guess], random));
+      feeds.emplace_back(input.name, input.default_value ? *input.default_value : MakeUp(input, guess, random));
     }
   }
   return feeds;

@@ -18,7 +18,9 @@ struct InputSpec {
 };
 
 // A model does not say what it wants for sizes and scalars that it leaves open, so there are several guesses to try.
-inline constexpr int kInputGuesses = 4;
+inline constexpr int kInputGuesses = 5;
+// Many faults show only below zero, but some models take roots or logarithms, so only the first guesses go there.
+inline constexpr int kSignedGuesses = 2;
 
 // Takes each input from `given`, or else makes it up from a fixed seed. Fails where it cannot.
 Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::string, Tensor>& given, int guess);

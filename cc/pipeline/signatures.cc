@@ -208,7 +208,7 @@ void CutAtSignatureInputs(Model& model) {
     ForEachTensor(*signature.mutable_inputs(), [&](auto&, std::string& name, const TensorInfo* info) {
       Node& node = *TensorNamed(graph, name);
       if (computed[node] || IsAnyPlaceholder(node) || node.Is("Const")) return;
-      CutAt(rw, node, std::nullopt, info && info->has_tensor_shape() ? ShapeOf(info->tensor_shape()) : std::nullopt);
+      CutAt(rw, node, std::nullopt, {info && info->has_tensor_shape() ? ShapeOf(info->tensor_shape()) : std::nullopt});
     });
   }
 }

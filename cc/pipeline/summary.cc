@@ -54,7 +54,11 @@ Json::Value Describe(const Summary::TensorEntry& tensor) {
 Model ReadModelToSummarize(const std::string& path, const std::string& signature, const std::vector<std::string>& tags,
                            DanglingEdges& dangling) {
   Model model = ReadModel(ExpandPath(path), tags, &dangling);
-  if (!dangling.empty() || (model.signatures.empty() && signature.empty())) return model;
+  if (!dangling.empty()) return model;
+  if (model.signatures.empty() && signature.empty()) {
+    if (model.kind != Model::kGraphDef) model.graph->interface().outputs = LikelyInferenceOutputs(*model.graph);
+    return model;
+  }
   Report unused;
   SelectPart(model, {{}, {}, signature, /*all_signatures=*/model.signatures.count(kDefaultSignature) == 0}, unused);
   RemoveUnneededNodes(*model.graph);

@@ -21,7 +21,7 @@ class Trial {
  public:
   Trial(const Graph& graph, const Ends& ends, const std::vector<Setup>& setups);
 
-  std::vector<Tensor> Run(const Feeds& feeds) { return session_->Run(feeds, outputs_); }
+  std::vector<Tensor> Run(const Feeds& feeds);
   // Whether two runs on the same inputs could differ.
   bool may_vary() const { return may_vary_; }
 
@@ -29,6 +29,7 @@ class Trial {
   std::vector<std::string> outputs_;
   std::unique_ptr<Session> session_;
   bool may_vary_ = false;
+  bool reads_files_ = false;
 };
 
 }  // namespace graph_transforms

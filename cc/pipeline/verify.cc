@@ -199,13 +199,15 @@ class Verifier {
           now = "its outputs are random: two runs on the same inputs differ";
         } else if (std::none_of(one.expected.begin(), one.expected.end(), HasFiniteValue)) {
           now = "its outputs are empty or not finite on these inputs; give real ones with --verify_inputs";
-        } else {
+        } else if (guess >= kSignedGuesses || std::none_of(one.expected.begin(), one.expected.end(), HasNan)) {
           return;
         }
       } catch (const Error& error) {
         now = absl::StrCat("the original does not run on these inputs (", error.what(),
                            "); give real ones with --verify_inputs");
-        if (error.code() == absl::StatusCode::kDeadlineExceeded) guess = kInputGuesses;
+        const bool slow =
+            error.code() == absl::StatusCode::kDeadlineExceeded || error.code() == absl::StatusCode::kResourceExhausted;
+        if (slow) guess = kInputGuesses;
       }
       if (problem.empty()) problem = now;
     }

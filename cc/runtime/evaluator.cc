@@ -174,6 +174,8 @@ Evaluator::Impl& Evaluator::impl() {
   return *impl_;
 }
 
+absl::Status Evaluator::Validate(const Node& node) { return impl().OperationOf(node).status; }
+
 absl::StatusOr<std::vector<PartialShape>> Evaluator::InferShapes(const Node& node,
                                                                  absl::Span<const Fact* const> inputs) {
   const Operation& operation = impl().OperationOf(node);

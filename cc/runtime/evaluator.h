@@ -26,6 +26,9 @@ class Evaluator {
   explicit Evaluator(const Graph& graph);
   ~Evaluator();
 
+  // Whether the node has the inputs and attributes that its op asks for.
+  absl::Status Validate(const Node& node);
+
   absl::StatusOr<std::vector<PartialShape>> InferShapes(const Node& node, absl::Span<const Fact* const> inputs);
 
   // For a node without effects. Results of over `max_bytes` in all are refused, if possible before they are computed.

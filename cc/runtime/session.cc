@@ -4,8 +4,10 @@
 #include "cc/graph/proto.h"
 #include "cc/graph/writer.h"
 #include "cc/runtime/convert.h"
+#include "cc/runtime/evaluator.h"
 #include "cc/runtime/kernels.h"
 #include "tensorflow/core/framework/graph.pb.h"
+#include "tensorflow/core/framework/op_def.pb.h"
 #include "tensorflow/core/public/session.h"
 
 namespace graph_transforms {
@@ -31,6 +33,19 @@ void Check(const absl::Status& status) {
   if (!status.ok()) throw Error(status.code(), std::string(status.message().substr(0, status.message().find('\n'))));
 }
 
+// A session takes much of this for granted, and aborts if it does not hold.
+void RefuseMalformedNodes(const Graph& graph, Evaluator& evaluator) {
+  for (const Node& node : graph) {
+    const std::string name = absl::StrCat("node '", node.name(), "' is malformed");
+    if (node.Is("Const")) {
+      if (!node.value() && node.attr("dtype").type() != tf::DT_VARIANT)
+        throw Invalid(name, ": its value is damaged, or too large to expand");
+    } else if (node.op_info().def() && !node.IsAnyOf({"_Arg", "_Retval"})) {
+      ThrowIfError(evaluator.Validate(node), name);
+    }
+  }
+}
+
 }  // namespace
 
 struct Session::Impl {
@@ -42,17 +57,20 @@ Session::Session(const Graph& graph) : impl_(std::make_unique<Impl>()) {
   // A session copies its GraphDef several times, and cannot take one of over 2 GiB, so large constants are fed.
   constexpr size_t kSmallestFedBytes = 16 << 10;
   LoadKernels();
+  Evaluator evaluator(graph);
+  RefuseMalformedNodes(graph, evaluator);
+  for (const auto& function : graph.library().functions()) {
+    if (!function->body().problem.empty())
+      throw Invalid("function '", function->name(), "' cannot be checked: ", function->body().problem);
+    if (function->signature().attr_size() == 0) RefuseMalformedNodes(*function->body().graph, evaluator);
+  }
   Graph plain = graph;
   for (Node& node : plain) {
     node.SetDevice("");
     node.RemoveAttr(kColocationAttr);
     node.RemoveAttr(kOutputShapesAttr);
-    if (!node.Is("Const")) continue;
     const std::optional<Tensor> value = node.value();
-    if (!value && node.attr("dtype").type() != tf::DT_VARIANT) {
-      throw Invalid("the value of constant '", node.name(), "' is damaged, or too large to expand");
-    }
-    if (node.content().size() < kSmallestFedBytes || node.listed() || !node.controls().empty()) continue;
+    if (!value || node.content().size() < kSmallestFedBytes || node.listed() || !node.controls().empty()) continue;
     impl_->weights.emplace_back(node.name(), ToTensorFlow(*value));
     node.SetOp("Placeholder");
     node.RemoveAttr(kValueAttr);

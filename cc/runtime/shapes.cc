@@ -89,9 +89,17 @@ std::optional<Tensor> Shapes::KnownValue(Output output) {
   return fact.partial ? std::nullopt : fact.value;
 }
 
+std::vector<PartialShape> Shapes::IfNotFed(Node& node) {
+  FactAbout(node);
+  std::vector<PartialShape> shapes;
+  for (const Fact& fact : Infer(node)) shapes.push_back(fact.shape);
+  return shapes;
+}
+
 const Fact& Shapes::FactAbout(Output output) {
   walk_.Visit(*output, [&](Node& node) {
-    std::vector<Fact> facts = Infer(node);
+    // Anything may be fed in place of a computed tensor.
+    std::vector<Fact> facts = node.fed() && !IsAnyPlaceholder(node) ? std::vector<Fact>() : Infer(node);
     if (trust_stored_shapes_ || node.fed()) {
       const auto& stored = node.attr(kOutputShapesAttr).list().shape();
       facts.resize(std::max<size_t>(facts.size(), stored.size()));
@@ -109,8 +117,16 @@ const Fact& Shapes::Recorded(Output output) {
 }
 
 std::vector<Fact> Shapes::Infer(const Node& node) {
-  // Anything may be fed in place of a computed tensor, and a variable may be assigned another shape.
-  if ((node.fed() && !IsAnyPlaceholder(node)) || !node.op_info().def() || IsVariable(node)) return {};
+  if (!node.op_info().def() || node.Is("Variable")) return {};
+  if (node.Is("ReadVariableOp") && node.input(0)->Is("VarHandleOp"))
+    return {{ShapeOf(node.input(0)->attr("shape").shape()), std::nullopt}};
+  // A reference variable may be assigned another shape.
+  const auto reshapes = [](const Use& use) {
+    return use.reader->Is("Assign") && !use.reader->attr("validate_shape").b();
+  };
+  if (node.Is("VariableV2") && std::any_of(node.uses().begin(), node.uses().end(), reshapes)) return {};
+  // Without stated shapes TensorFlow assumes that a loop keeps those it starts with.
+  if (node.IsAnyOf({"While", "StatelessWhile"}) && node.attr("output_shapes").list().shape().empty()) return {};
   if (node.Is("Const")) return {OfConst(node)};
 
   absl::InlinedVector<const Fact*, 4> inputs;

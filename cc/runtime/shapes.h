@@ -17,6 +17,8 @@ class Shapes {
       : evaluator_(graph), trust_stored_shapes_(trust_stored_shapes) {}
 
   PartialShape Of(Output output) { return FactAbout(output).shape; }
+  // The shapes that a fed node's outputs have when they are computed instead.
+  std::vector<PartialShape> IfNotFed(Node& node);
   // The value, if every element of it follows from shapes and constants.
   std::optional<Tensor> KnownValue(Output output);
   bool HasPartialValue(Output output) { return FactAbout(output).partial; }

@@ -29,7 +29,7 @@ void FoldConstants(TransformFuncContext& context, Rewriter& rw) {
   for (Node& node : graph) {
     if (clear_output_shapes && !node.fed()) node.RemoveAttr(kOutputShapesAttr);
     if (node.listing().cut && node.Is("PlaceholderWithDefault")) {
-      CutAt(rw, node, std::nullopt, ShapeOf(node.attr("shape").shape()));
+      CutAt(rw, node, std::nullopt, {ShapeOf(node.attr("shape").shape())});
     }
   }
 

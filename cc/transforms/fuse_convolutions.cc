@@ -36,6 +36,9 @@ std::optional<std::string_view> WhyNotFused(const Pattern& match, Shapes& shapes
       return "it may pad more than height and width";
   }
   if (const std::optional<std::string_view> why = WhyNotPlainConvolution(*conv, shapes)) return why;
+  if (shapes.Of(conv->input(0))->front() != 1) {
+    return "TensorFlow's fused kernel gets every image after the first wrong, and the batch size is not known to be 1";
+  }
   if (!FitsBuffers(*conv, shapes)) return "it is too large for the fused kernel";
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include "cc/graph/writer.h"
 #include "cc/passes/constant_folding.h"
 #include "cc/passes/duplicates.h"
+#include "cc/passes/function_bodies.h"
 #include "cc/passes/inlining.h"
 #include "cc/passes/layer_folding.h"
 #include "cc/passes/prune.h"
@@ -75,7 +76,7 @@ bool Simplify(Rewriter& rw, FoldingRules& rules, bool copy_shared_weights) {
   for (int round = 0; round < kMostRounds; ++round) {
     const int64_t edits = graph.edits();
     rw.ForgetAnalyses();
-    RemoveControlEdges(rw, [&](Node& source) { return rw.effects().UpTo(source) <= Effect::kDebug; });
+    RemoveControlEdges(rw, [&](Node& source, Node&) { return rw.effects().UpTo(source) <= Effect::kDebug; });
     RemoveNodesThatDoNothing(rw);
     FoldConstantExpressions(rw, rules);
     RemoveIdleDropout(rw);
@@ -87,7 +88,7 @@ bool Simplify(Rewriter& rw, FoldingRules& rules, bool copy_shared_weights) {
   return met_shared_weights;
 }
 
-void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
+void OptimizeForInference(TransformFuncContext&, Rewriter& rw) {
   Graph& graph = rw.graph();
   RequireListedNodes(graph);
   CutAtComputedInputs(rw);
@@ -109,16 +110,21 @@ void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
     if (static_cast<int64_t>(WriteGraph(graph).size()) > limit) graph = without_copies;
   }
 
+  RewriteFunctionBodies(graph, [&](Rewriter& body) {
+    InlineAllCalls(body);
+    Simplify(body, rules, /*copy_shared_weights=*/false);
+  });
   graph.library().KeepOnlyNeededBy(graph);
   graph.Reorder(TopologicalOrder(graph));
-  for (std::string& warning : WarningsAboutTrainingMode(graph)) context.report().warnings.push_back(std::move(warning));
 }
 
 REGISTER_GRAPH_TRANSFORM("optimize_for_inference", OptimizeForInference)
     .Help(
         "The transform to use when in doubt. It inlines calls, cuts to the outputs, drops debug ops, needless Identity "
-        "nodes and dead training branches, folds constants and batch norms, merges duplicates and sorts. Results "
-        "change by rounding at most, quantized weights stay quantized, and only standard ops come out.");
+        "nodes and dead training branches, folds constants and batch norms, merges duplicates and sorts, inside loops "
+        "and conditionals too. Results "
+        "change by rounding at most, quantized weights stay quantized, and only standard ops come out.")
+    .ForInference();
 
 }  // namespace
 }  // namespace graph_transforms

@@ -1,3 +1,4 @@
+#include "cc/graph/order.h"
 #include "cc/passes/prune.h"
 #include "cc/pipeline/registry.h"
 
@@ -5,9 +6,15 @@ namespace graph_transforms {
 namespace {
 
 void RemoveControlDependencies(TransformFuncContext&, Rewriter& rw) {
-  RemoveControlEdges(rw, [](Node&) { return true; });
+  // An initialiser that we made consists of control edges.
+  std::vector<Node*> initializers;
+  for (const std::string& name : rw.graph().interface().initializers)
+    initializers.push_back(&rw.graph().Get(name, "initialiser"));
+  NodeMap<bool> initializes = Ancestors(initializers, [](const Node&) { return false; });
+  RemoveControlEdges(rw, [&](Node&, Node& reader) { return !initializes[reader]; });
   for (const Node& node : rw.graph()) {
-    if (!node.controls().empty()) rw.Decline(node, "a control edge holds it in its loop or branch");
+    if (!node.controls().empty() && !initializes[node])
+      rw.Decline(node, "a control edge holds it in its loop or branch");
   }
 }
 

@@ -96,6 +96,7 @@ class Sparsifier {
     find.SetType("Tin", DT_INT64).SetType("Tout", DT_FLOAT);
     Node& last_axis = rw_.AddConst(gather, name("ExpandDims/Const"), Tensor::OfInts(tensorflow::DT_INT32, {}, {-1}));
     rw_.InheritControls(gather, read);
+    if (gather.Is("GatherV2")) rw_.InheritConstantControls(gather, gather.input(2));
     rw_.Become(gather, "ExpandDims", {find, last_axis}).SetType("T", DT_FLOAT).SetType("Tdim", tensorflow::DT_INT32);
     for (const Output& input : old) rw_.RemoveIfUnused(*input);
     if (!weights.removed() && IsVariable(weights) && read.removed()) RemoveDenseWeights(rw_, weights);

@@ -1,6 +1,6 @@
 #include "cc/passes/masks.h"
 #include "cc/passes/prune.h"
-#include "cc/passes/training.h"
+#include "cc/passes/updates.h"
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -10,13 +10,17 @@ void Record(TransformFuncContext& context, const std::vector<MaskedLayer>& layer
   context.report().masked.insert(context.report().masked.end(), layers.begin(), layers.end());
 }
 
+// Reads of what were variables no longer have anything to wait for, and would keep the masks alive.
+void Tidy(Rewriter& rw) {
+  RemoveControlEdges(rw, [&](Node& source, Node&) { return rw.effects().UpTo(source) == Effect::kNone; });
+  RemoveUnneededNodes(rw.graph());
+}
+
 void DropTrainingUpdates(TransformFuncContext& context, Rewriter& rw) {
   RequireListedNodes(rw.graph());
   Record(context, ApplyWrittenBackMasks(rw));
   StopTrackingStatistics(rw);
-  // Reads of what were variables no longer have anything to wait for, and would keep the masks alive.
-  RemoveControlEdges(rw, [&](Node& source) { return rw.effects().UpTo(source) == Effect::kNone; });
-  RemoveUnneededNodes(rw.graph());
+  Tidy(rw);
 }
 
 REGISTER_GRAPH_TRANSFORM("drop_training_updates", DropTrainingUpdates)
@@ -31,11 +35,11 @@ void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
   const size_t known_layers = report.masked.size();
   DropTrainingUpdates(context, rw);
   Record(context, FoldMasks(rw));
-  RemoveUnneededNodes(graph);
+  Tidy(rw);
 
   if (report.masked.size() == known_layers)
     report.notes.push_back("nothing pruned was found: no constant is multiplied by a mask");
-  for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
+
   for (const Node& node : graph) {
     if (IsVariable(node) && graph.interface().initializers.empty()) {
       throw Invalid("'", node.name(), "' is a variable, so the graph is not frozen; start from its checkpoint");
@@ -50,7 +54,8 @@ void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
 REGISTER_GRAPH_TRANSFORM("strip_pruning_vars", StripPruningVars)
     .Help(
         "Does drop_training_updates, and replaces each product of weights and a pruning mask by one constant of the "
-        "same name. Masks that can be fed are left alone.");
+        "same name. Masks that can be fed are left alone.")
+    .ForInference();
 
 }  // namespace
 }  // namespace graph_transforms

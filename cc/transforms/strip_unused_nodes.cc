@@ -53,7 +53,14 @@ void StripUnusedNodes(TransformFuncContext& context, Rewriter& rw) {
     Node& input = *graph.Find(TensorName::Parse(name).node);
     const bool own_placeholder = input.Is("Placeholder") && std::count(ours.begin(), ours.end(), input.name()) == 0;
     if (!input.listing().cut || own_placeholder || std::exchange(done[input], true)) continue;
-    CutAt(rw, input, TypeForPlaceholder(context, input.name()), ShapeForPlaceholder(context, input.name()));
+    if (input.Is("Placeholder") && !context.Has("type") && !context.Has("shape") && !context.Has("name")) continue;
+    if (!IsFedWhole(input)) {
+      context.report().warnings.push_back(absl::StrCat(
+          "the graph is not cut at '", input.name(),
+          "', because it reads other outputs of that node; list each as an input, as in ", input.name(), ":1"));
+      continue;
+    }
+    CutAt(rw, input, TypeForPlaceholder(context, input.name()), {ShapeForPlaceholder(context, input.name())});
   }
   RemoveUnneededNodes(graph);
 }

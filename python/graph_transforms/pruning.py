@@ -24,6 +24,14 @@ def _required(output_node_names: Names) -> str:
     return names
 
 
+def _existing(checkpoint_dir: StrPath) -> StrPath:
+    """A folder that is not there is a ValueError here, as it was in tf.contrib."""
+    path = os.path.expanduser(checkpoint_dir)
+    if not any(os.path.exists(path + suffix) for suffix in ("", ".index", ".meta")):
+        raise ValueError(f"there is no checkpoint or SavedModel at '{path}'")
+    return checkpoint_dir
+
+
 def _log(report: Report) -> None:
     for layer in report.masked:
         _logger.info("%s has %d values, %.2f%% zeros", layer.name, layer.values, 100 * layer.zeros / (layer.values or 1))
@@ -43,14 +51,15 @@ def _graph_def(encoded: bytes, report: str) -> GraphDef:
 def strip_pruning_vars(checkpoint_dir: StrPath, output_node_names: Names, output_dir: StrPath, filename: str) -> None:
     """Writes the frozen, stripped graph of a training folder, checkpoint prefix or SavedModel."""
     path = os.path.join(output_dir, filename)
-    _log(transform_file(checkpoint_dir, path, outputs=_required(output_node_names), transforms="strip_pruning_vars"))
+    outputs = _required(output_node_names)
+    _log(transform_file(_existing(checkpoint_dir), path, outputs=outputs, transforms="strip_pruning_vars"))
     _logger.info("Wrote %s", path)
 
 
 def graph_def_from_checkpoint(checkpoint_dir: StrPath, output_node_names: Names) -> GraphDef:
     """Returns what the outputs need, with variables as constants. The masks are still in it."""
     request = native.Request()
-    request.in_graph = os.fsencode(checkpoint_dir)
+    request.in_graph = os.fsencode(_existing(checkpoint_dir))
     request.outputs = _required(output_node_names)
     request.transforms = "drop_training_updates"
     return _graph_def(*native.transform_file_to_bytes(request))

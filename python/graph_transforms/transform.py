@@ -52,8 +52,8 @@ def transform_file(
 ) -> Report:
     """Does what the transform_graph command does; the keywords are its flags.
 
-    Raises ValueError for a bad request or model, and RuntimeError for a missing file, a failed write or a mismatch
-    under `verify`. `out_graph` is then left as it was.
+    Raises ValueError for a bad request or model, and RuntimeError for a missing file or node, a failed write or a
+    mismatch under `verify`. `out_graph` is then left as it was.
     """
     request = native.Request()
     request.in_graph = os.fsencode(in_graph)

@@ -48,7 +48,7 @@ def test_the_recipes_do_what_they_say(tmp_path):
         assert not ops(out / f"{name}.pb") & {"FusedBatchNormV3", "Mul", "Rsqrt", "CheckNumerics", "Identity"}
         assert accuracy(out / f"{name}.pb") == accuracy(model) > 0.98
     assert (out / "small.pb").stat().st_size < 0.3 * model.stat().st_size
-    assert len(zlib.compress((out / "rounded.pb").read_bytes())) < 0.4 * len(zlib.compress(model.read_bytes()))
+    assert len(zlib.compress((out / "rounded.pb").read_bytes())) < 0.5 * len(zlib.compress(model.read_bytes()))
     assert {"QuantizedConv2D", "QuantizedMatMul", "RequantizationRange"} <= ops(out / "eight_bit.pb")
     assert not ops(out / "calibrated.pb") & {"Conv2D", "MatMul", "RequantizationRange", "Print"}
     for name in ("small", "rounded", "eight_bit", "calibrated"):

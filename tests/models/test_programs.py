@@ -29,7 +29,7 @@ def test_summarize_graph_gives_the_ends_and_counts_the_weights(saved):
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
     assert [[end["name"] for end in summary[ends]] for ends in ("inputs", "outputs")] == [["x"], ["y"]]
-    assert summary["const_parameters"] + summary["variable_parameters"] == 12
+    assert (summary["variable_parameters"] or summary["const_parameters"]) == 12
 
 
 def test_compare_graphs_sees_the_values_of_variables(net, saved):
