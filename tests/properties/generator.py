@@ -11,6 +11,7 @@ from properties.scopes import Branch, Function, Loop, Scope, Value, set_attr
 from support.graphs import v1
 
 DEEPEST = 3
+LOWER = "_lower_using_switch_merge"
 
 
 @dataclasses.dataclass
@@ -38,7 +39,7 @@ def step(s, x, depth):
 
 
 def predicate(s, x):
-    known = [v for v in s.visible() if v.dtype == tf.bool]
+    known = [v for v in s.visible() if (v.dtype, v.shape) == (tf.bool, ())]
     if known and s.chance(0.6):
         value = s.random.choice(known)
         return s.add(s.random.choice(["LogicalNot", "Identity"]), value) if s.chance(0.3) else value
@@ -96,7 +97,7 @@ def functional(s, op, stateless_op, inputs, x, functions, **attrs):
     """A node with two results like x, in its stateful form if a function needs that."""
     stateful = any(each.signature.is_stateful for each in functions) or s.chance(0.3)
     if "Call" not in op and s.chance(0.5):
-        attrs["_lower_using_switch_merge"] = True
+        attrs[LOWER] = True
     return s.add(op if stateful else stateless_op, *inputs, like=x, **attrs)
 
 
@@ -151,6 +152,9 @@ def example(seed):
     # Integers hold sizes, so only floats are fed, with values that also suit a divisor or a variance.
     floats = [v for v in s.values if v.dtype.is_floating and v.op != "Placeholder"]
     fed = [choose.choice(floats)] if floats and s.chance(0.25) else []
+    for node in s.nodes:
+        if any(node.name == v.node for v in fed):
+            node.attr.pop(LOWER, None)  # TensorFlow ignores a feed for a node that it lowers.
     # fold_constants refuses a tensor that is listed as both an input and an output.
     others = [v for v in s.values if v not in inputs + fed]
     outputs = [s.add("Identity", x) if x in inputs + fed else x]

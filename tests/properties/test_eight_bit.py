@@ -24,6 +24,8 @@ OPS = {
     "MaxPool": (None, WINDOW | {"ksize": [1, 2, 2, 1]}, 0),
     "AvgPool": (None, WINDOW | {"ksize": [1, 2, 2, 1]}, 0),
 }
+# TensorFlow's kernels move both operands into a range this many times wider, and round in float32 at that scale.
+HEADROOM = {"BiasAdd": 2**17, "Add": 2**14}
 
 
 def operand(choose, shape):
@@ -53,6 +55,7 @@ def check(seed):
         error = products * (np.abs(a).max() * step(b) + np.abs(b).max() * step(a) + step(a) * step(b))
     else:
         error = step(a) + (step(b) if shape else step(a))  # The other ops round once more within a's range.
+    error += 2 * 2**-23 * HEADROOM.get(op, 0) * max(np.abs(a).max(), np.abs(b).max())
     error += step(want) + 2 * error / 255
     np.testing.assert_allclose(got, want, rtol=0, atol=error, err_msg=f"seed {seed}, {op}")
 

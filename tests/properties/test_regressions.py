@@ -65,6 +65,14 @@ def test_scale_that_overflows_only_with_the_weights(net):
     net.transform("fold_batch_norms", y=tf.matmul(x, [[1e20]]) * 1e20)
 
 
+def assert_not_verified(graph, path):
+    path.write_bytes(graph.SerializeToString())
+    flags = {"in_graph": path, "out_graph": path, "outputs": "y", "transforms": "sort_by_execution_order"}
+    done = command("transform_graph", "--verify", **flags)
+    assert done.returncode == 0, done.stderr
+    assert "not verified" in done.stderr.lower()
+
+
 def without_inputs(nodes):
     del graphs.node(nodes, "passed").input[:]
 
@@ -87,8 +95,14 @@ def test_verification_keeps_damaged_nodes_from_tensorflow(net, spoil, in_functio
     tf.identity(net.call(body, x)[0] if in_function else body(x), name="y")
     graph = graphs.read(path := net.save())
     spoil(SimpleNamespace(node=graph.library.function[0].node_def) if in_function else graph)
-    path.write_bytes(graph.SerializeToString())
-    flags = {"in_graph": path, "out_graph": path, "outputs": "y", "transforms": "sort_by_execution_order"}
-    done = command("transform_graph", "--verify", **flags)
-    assert done.returncode == 0, done.stderr
-    assert "not verified" in done.stderr.lower()
+    assert_not_verified(graph, path)
+
+
+@pytest.mark.parametrize("declared", [2, 3])
+def test_verification_keeps_a_loop_with_two_ways_in_from_tensorflow(net, declared):
+    tf.identity(net.loop(tf.tanh, net.input(2)), name="y")
+    graph = graphs.read(path := net.save())
+    merge = graphs.node(graph, "while/Merge_1")
+    merge.input.insert(1, "x")
+    merge.attr["N"].i = declared
+    assert_not_verified(graph, path)
