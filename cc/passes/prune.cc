@@ -89,7 +89,7 @@ void CutAtComputedInputs(Rewriter& rw) {
   Shapes shapes(rw.graph());
   for (const std::string& name : inputs) {
     Node* node = rw.graph().Find(TensorName::Parse(name).node);
-    if (!node || !node->listing().cut || IsAnyPlaceholder(*node) || node->Is("Const")) continue;
+    if (!node || !node->listing().cut || IsAnyPlaceholder(*node)) continue;
     const auto is_placeholder = [](const Edge& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
     if (node->Is("IdentityN") && std::all_of(node->inputs().begin(), node->inputs().end(), is_placeholder)) continue;
     if (!IsFedWhole(*node)) continue;

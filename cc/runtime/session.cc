@@ -1,6 +1,8 @@
 #include "cc/runtime/session.h"
 
-#include "cc/graph/ports.h"
+#include <algorithm>
+
+#include "cc/graph/order.h"
 #include "cc/graph/proto.h"
 #include "cc/graph/writer.h"
 #include "cc/runtime/convert.h"
@@ -37,6 +39,11 @@ void Check(const absl::Status& status) {
 void RefuseMalformedNodes(const Graph& graph, Evaluator& evaluator) {
   for (const Node& node : graph) {
     const std::string name = absl::StrCat("node '", node.name(), "' is malformed");
+    const auto closes_loop = [&](const Edge& edge) { return IsBackEdge(*edge, node); };
+    if (const int back_edges = std::count_if(node.inputs().begin(), node.inputs().end(), closes_loop)) {
+      if (back_edges != 1 || node.input_count() != 2)
+        throw Invalid(name, ": a loop's Merge takes one Enter and one NextIteration");
+    }
     if (node.Is("Const")) {
       if (!node.value() && node.attr("dtype").type() != tf::DT_VARIANT)
         throw Invalid(name, ": its value is damaged, or too large to expand");
