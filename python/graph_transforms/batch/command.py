@@ -1,0 +1,114 @@
+"""The export_graphs command."""
+
+import argparse
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from typing import Any, NoReturn
+
+from graph_transforms.batch import console
+from graph_transforms.batch.run import export
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    console.say(f"export_graphs: {message}")
+    sys.exit(status)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _fail(f"error: {message} (see --help)")
+
+
+def _add_switch(group: Any, name: str, help_text: str) -> None:
+    """As in transform_graph, a boolean is bare, =true or =false."""
+    group.add_argument(f"--{name}", action="store_true", help=help_text)
+    group.add_argument(f"--{name}=true", dest=name, action="store_true", help=argparse.SUPPRESS)
+    group.add_argument(f"--{name}=false", dest=name, action="store_false", help=argparse.SUPPRESS)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="export_graphs",
+        usage="export_graphs [MODEL...] [--manifest=FILE.toml] --out_dir=DIR [FLAGS]",
+        description="Rewrites many TensorFlow models for deployment, and skips those that are up to date.",
+        epilog="Writes DIR/report.json and DIR/report.html. Exits 0 when nothing failed, and otherwise 1.",
+        argument_default=argparse.SUPPRESS,  # A flag that is left out must not override the manifest.
+        allow_abbrev=False,
+    )
+    parser.add_argument("models", nargs="*", default=[], metavar="MODEL", help="a GraphDef, SavedModel or checkpoint")
+
+    batch = parser.add_argument_group("the batch")
+    add = batch.add_argument
+    add("--out_dir", required=True, metavar="DIR", help="where the results and the reports go")
+    add("--manifest", metavar="FILE.toml", help="lists models, with defaults and each one's own name and options")
+    add("--jobs", type=int, metavar="N", help="models at a time (default: the cores available, or the whole cluster)")
+    add("--timeout", type=float, metavar="SECONDS", help="fails a model that takes longer (default: no limit)")
+    add("--memory_gb", type=float, metavar="GB", help="memory for models running side by side (default: what is free)")
+    add("--scheduler", metavar="ADDRESS", help="runs on this Dask cluster, which must see the same paths")
+    _add_switch(batch, "force", "also exports the models that are up to date")
+    _add_switch(batch, "explain", "lists each rewrite that was declined, with its node and reason")
+    _add_switch(batch, "quiet", "prints only warnings and errors")
+
+    model = parser.add_argument_group("every model, as in transform_graph")
+    add = model.add_argument
+    add("--inputs", metavar="A,B", help="the tensors that will be fed")
+    add("--outputs", metavar="C,D", help="the tensors that will be fetched")
+    add("--transforms", metavar="LIST", help="the transforms to apply, in order (default: optimize_for_inference)")
+    add("--signature", metavar="KEY", help="a SavedModel's signature")
+    add("--tags", metavar="A,B", help="the tags of a SavedModel's graph")
+    add("--output_format", metavar="FORMAT", help="graph_def (default) or saved_model")
+    _add_switch(model, "output_as_text", "writes GraphDefs as text")
+    _add_switch(model, "verify", "runs each model before and after, and fails it if the results differ (default)")
+    add("--no_verify", dest="verify", action="store_false", help="turns verification off")
+    add("--verify_inputs", metavar="FILE.npz", help="verifies on these inputs instead of made-up ones")
+    add("--verify_tolerance", type=float, metavar="X", help="the relative error allowed")
+    add("--load_library", action="append", metavar="FILE", help="loads a library of custom ops first; may repeat")
+    return parser
+
+
+@contextlib.contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask. Run: pip install 'graph-transforms[dask]'") from None
+    try:
+        client: Any = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
+    with client:
+        if not client.nthreads():
+            console.say(f"export_graphs: waiting for workers; start some with: dask worker {address}")
+        # By default Dask takes a call for a pure function, and may answer it with an earlier result.
+        yield client.get_executor(pure=False)
+
+
+def _run(flags: dict[str, Any]) -> int:
+    quiet = flags.pop("quiet", False)
+    with contextlib.ExitStack() as stack:
+        if "scheduler" in flags:
+            flags["executor"] = stack.enter_context(_cluster(flags.pop("scheduler")))
+        if not quiet:
+            flags["progress"] = stack.enter_context(console.bar() if sys.stderr.isatty() else console.lines())
+        report = export(**flags)
+    if not quiet:
+        console.table(report)
+    console.problems(report)
+    if not quiet:
+        console.totals(report, flags["out_dir"])
+    return 1 if report.failed else 0
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(_run(vars(_parser().parse_intermixed_args())))
+    except ValueError as error:
+        _fail(f"error: {error}")
+    except OSError as error:
+        _fail(f"error: cannot write '{error.filename or 'the reports'}': {error.strerror}")
+    except KeyboardInterrupt:
+        _fail("interrupted; run the same command again to resume", 130)

@@ -1,0 +1,107 @@
+"""What a worker does with one model: judges whether its output is up to date, and exports it if not.
+
+A model's record has three lines: the fingerprint of all that went in, the checksum of what came out, and the result.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from graph_transforms._loader import native
+from graph_transforms.batch.options import files_named_by
+from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
+from graph_transforms.batch.results import Result
+from graph_transforms.batch.task import Stale, Task
+from graph_transforms.transform import model_files, transform_file
+
+_REST_OF_A_SAVED_MODEL = {"variables", "assets", "assets.extra", "fingerprint.pb"}
+_block = memoryview(bytearray(1 << 18))
+
+
+def _blocks(path: str | Path) -> Iterator[memoryview]:
+    with open(path, "rb", buffering=0) as file:
+        while size := file.readinto(_block):
+            yield _block[:size]
+
+
+def _file_digest(path: str | Path) -> str:
+    digest = hashlib.sha256()
+    for block in _blocks(path):
+        digest.update(block)
+    return digest.hexdigest()
+
+
+def _digest_of(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def _checksum(output: Path) -> str:
+    """Finding damage needs no more than a CRC, and a digest would take as long as the transforms."""
+    if output.is_dir():
+        return _digest_of({part.name: _checksum(part) for part in output.iterdir()})
+    crc = functools.reduce(lambda crc, block: zlib.crc32(block, crc), _blocks(output), 0)
+    return f"{output.stat().st_size}:{crc:08x}"
+
+
+@functools.cache
+def _build() -> str:
+    """Tells apart builds that share a version number."""
+    return _file_digest(native.__file__)
+
+
+def _fingerprint(task: Task, files: list[Path]) -> str:
+    # Only for assets does the place matter: a GraphDef holds their paths.
+    assets = [str(file) for file in files if file.is_relative_to(files[0].with_name("assets"))]
+    contents = [_file_digest(file) for file in (*files, *map(Path, files_named_by(task.model.options)))]
+    return _digest_of(task.version, _build(), task.model.options, assets, contents)
+
+
+def _recorded(task: Task, fingerprint: str) -> Result | None:
+    try:
+        went_in, came_out, result = task.folder.record(task.model.output_name).read_text().splitlines()
+        return Result.from_json(result) if went_in == fingerprint and came_out == _checksum(task.output) else None
+    except (OSError, ValueError, KeyError, TypeError):  # No record, a damaged one, or no output.
+        return None
+
+
+def _refuse_replacing_other_data(task: Task) -> None:
+    output = task.output
+    if task.model.options["output_format"] != "saved_model":
+        if output.is_dir():
+            raise ValueError(f"the folder '{output}' is in the way; move it")
+    elif output.exists():
+        parts = set(os.listdir(output)) if output.is_dir() else None
+        if parts is None or (parts.isdisjoint(SAVED_MODEL_FILES) and not parts <= _REST_OF_A_SAVED_MODEL):
+            raise ValueError(f"'{output}' is in the way, and is not a SavedModel; move it")
+
+
+def check(task: Task) -> Result | Stale:
+    model = task.model
+    if model.path.exists() and not (model.path.is_file() or model.path.is_dir()):
+        raise ValueError(f"'{model.path}' is a pipe or a device, which cannot be read twice; save it as a file")
+    files = model_files(model.path)
+    refuse_overwriting(files, task.folder.path, [model.output_name])
+    fingerprint = _fingerprint(task, files)
+    if not task.force and (result := _recorded(task, fingerprint)):
+        return dataclasses.replace(result, name=model.name, status="skipped", path=str(model.path))
+    _refuse_replacing_other_data(task)
+    return Stale(fingerprint, sum(map(os.path.getsize, files)))
+
+
+def export(task: Task, fingerprint: str, scratch: Path) -> Result:
+    model = task.model
+    staged = scratch / model.output_name
+    report = transform_file(model.path, staged, **model.options)
+    shared = {name: value for name, value in vars(report).items() if name in Result.__dataclass_fields__}
+    result = Result(model.name, "ok", str(model.path), model.output_name, **shared)
+    # The record goes first, so that no output is ever in place without one.
+    task.folder.record(model.output_name).write_text(f"{fingerprint}\n{_checksum(staged)}\n{result.to_json()}\n")
+    if task.output.is_dir():  # A folder cannot be renamed over another.
+        task.output.rename(scratch / f"{os.urandom(8).hex()}.old")
+    staged.replace(task.output)
+    return result
