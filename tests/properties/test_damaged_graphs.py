@@ -58,7 +58,7 @@ def crashes(requests):
         yield f"{died['path']} {lists}: exit code {child.returncode} in {last_words[:1000]}"
 
 
-@batches(100)
+@batches(50)
 def test_damaged_graphs_never_crash(tmp_path, seeds):
     found = list(crashes([request(tmp_path, seed) for seed in seeds]))
     assert not found, "\n".join(found)

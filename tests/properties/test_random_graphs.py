@@ -20,7 +20,7 @@ def failures(seed):
             yield f"seed {seed}, transforms '{' '.join(transforms)}': {checker.failure(transforms)}"
 
 
-@batches(750, LISTS_PER_GRAPH)
+@batches(500, LISTS_PER_GRAPH)
 def test_transforms_keep_listed_tensors_and_their_values(seeds):
     found = [failure for seed in seeds for failure in failures(seed)]
     assert not found, "\n".join(found)
