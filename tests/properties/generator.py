@@ -34,7 +34,9 @@ def block(s, x, depth):
 def step(s, x, depth):
     if depth == DEEPEST or not s.chance(0.3):
         return s.random.choice(layers.KEEP_SHAPE)(s, x)
-    kinds = [call, call, functional_if, functional_while, conditional, conditional, conditional, loop, loop]
+    kinds = [call, call, functional_if, functional_while]
+    if not isinstance(s, Function):  # TensorFlow returned an empty tensor from a function with a v1 conditional.
+        kinds += [conditional, conditional, conditional, loop, loop]
     return s.random.choice(kinds)(s, x, depth + 1)
 
 
