@@ -84,7 +84,7 @@ def _facts(model: Result) -> str:
         ("Outputs", ", ".join(model.outputs)),
     ]
     if check := model.verification:
-        facts += [("Error", f"{name}: {e:.2g} (allowed: {check.tolerance:g})") for name, e in check.errors.items()]
+        facts += [("Difference", f"{name}: {e:.2g} (limit {check.tolerance:g})") for name, e in check.errors.items()]
     facts += [("Note", note) for note in model.notes]
     facts += [("Declined", f"{entry.transform}, '{entry.node}': {entry.reason}") for entry in model.declined]
     return f"<dl>{''.join(f'<dt>{label}</dt><dd>{escape(text)}</dd>' for label, text in facts if text)}</dl>"

@@ -22,6 +22,8 @@ def _answer(function: str, task: Task, arguments: tuple[object, ...]) -> object:
         return task.failed(f"cannot use '{error.filename or task.output}': {error.strerror}")
     except (ValueError, RuntimeError, ImportError) as error:
         return task.failed(str(error))
+    except Exception as error:  # Such as MemoryError, whose text alone says little.
+        return task.failed(f"{type(error).__name__}: {error}")
 
 
 def main(descriptor: str, parent: str, marker: str) -> None:
