@@ -8,6 +8,7 @@
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
 #include "cc/graph/order.h"
+#include "cc/graph/writer.h"
 #include "cc/pipeline/summary.h"
 #include "cc/runtime/convert.h"
 #include "tensorflow/core/lib/strings/numbers.h"
@@ -87,14 +88,10 @@ void PrintSummary(const Summary& summary, const std::string& path) {
 }
 
 void PrintStructure(const Graph& graph) {
-  const auto edge = [](const Edge& source) {
-    if (source.port == kControlPort) return absl::StrCat("^", source->name());
-    return source.port == 0 ? std::string(source->name()) : absl::StrCat(source->name(), ":", source.port);
-  };
   for (const Node* node : ExecutionOrder(graph)) {
     std::vector<Edge> edges(node->inputs().begin(), node->inputs().end());
     edges.insert(edges.end(), node->controls().begin(), node->controls().end());
-    std::cout << node->name() << " (" << node->op() << "): [" << Joined(edges, ", ", edge) << "]";
+    std::cout << node->name() << " (" << node->op() << "): [" << Joined(edges, ", ", SpellEdge) << "]";
     if (const std::optional<Tensor> value = node->value())
       std::cout << ", value=" << ToTensorFlow(*value).DebugString();
     std::cout << "\n";

@@ -42,6 +42,7 @@ class Blob {
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
+  bool is_view() const { return source_ && source_->memory(); }
   // For blobs that are views.
   std::string_view view() const { return {source_ ? source_->memory() + offset_ : "", size_}; }
   Blob Slice(std::string_view part) const { return Slice(part.data() - view().data(), part.size()); }

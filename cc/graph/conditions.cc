@@ -68,7 +68,7 @@ Conditions::Id Conditions::Work(const Node& node) {
   for (const Edge& edge : node.controls()) id = Both(id, OfKnown(edge));
   if (IsExit(node)) return OfExit(node, id);
   // A loop variable's Enter reaches the first iteration alone, and NextIteration all the others.
-  if (IsNextIteration(node) || (IsEnter(node) && !node.attr("is_constant").b())) id = With(id, own);
+  if (FeedsLoopVariable(node)) id = With(id, own);
   return IsEnter(node) ? With(id, FrameOf(node)) : id;
 }
 

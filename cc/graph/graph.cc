@@ -79,6 +79,11 @@ Node& Graph::Get(std::string_view name, std::string_view role) const {
                  hint.empty() ? " summarize_graph lists the likely inputs and outputs." : hint);
 }
 
+Output Graph::GetTensor(std::string_view name, std::string_view role) const {
+  const TensorName tensor = TensorName::Parse(name);
+  return {Get(tensor.node, role), std::max(tensor.port, 0)};
+}
+
 Node& Graph::NewNode(std::string_view name, const Op& op, Node* place) {
   CountEdit();
   Node* node = new (arena_.allocate(sizeof(Node), alignof(Node))) Node(*this, by_id_.size(), name, op);

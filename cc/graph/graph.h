@@ -70,6 +70,9 @@ class Graph {
   // Fails with the nearest names. `role` says what the name is: "output", say.
   Node& Get(std::string_view name, std::string_view role) const;
 
+  // The same for "node" or "node:port".
+  Output GetTensor(std::string_view name, std::string_view role) const;
+
   // Adds a node under `name`, or under a variant of it if that is taken, before `place` or else at the end.
   Node& Add(std::string_view name, std::string_view op, Node* place = nullptr);
   // Nothing may read the node.

@@ -32,6 +32,11 @@ TensorName TensorName::Parse(std::string_view text) {
   return {text, 0};
 }
 
+std::string ShortName(std::string_view tensor) {
+  const TensorName name = TensorName::Parse(tensor);
+  return std::string(name.port == 0 ? name.node : tensor);
+}
+
 bool IsLegalNodeName(std::string_view name) {
   return !name.empty() && MayStartName(name.front()) && std::all_of(name.begin(), name.end(), MayContinueName);
 }

@@ -17,6 +17,9 @@ struct TensorName {
   static TensorName Parse(std::string_view text);
 };
 
+// "node" for port 0, and otherwise as it is.
+std::string ShortName(std::string_view tensor);
+
 bool IsLegalNodeName(std::string_view name);
 std::string ToLegalNodeName(std::string_view text);
 

@@ -34,6 +34,10 @@ inline bool IsMerge(const Node& node) { return node.IsAnyOf({"Merge", "RefMerge"
 inline bool IsEnter(const Node& node) { return node.IsAnyOf({"Enter", "RefEnter"}); }
 inline bool IsExit(const Node& node) { return node.IsAnyOf({"Exit", "RefExit"}); }
 inline bool IsNextIteration(const Node& node) { return node.IsAnyOf({"NextIteration", "RefNextIteration"}); }
+// Each variable of a v1 loop has its own two of these, which lead straight to its Merge.
+inline bool FeedsLoopVariable(const Node& node) {
+  return IsNextIteration(node) || (IsEnter(node) && !node.attr("is_constant").b());
+}
 inline bool IsControlFlow(const Node& node) {
   return IsSwitch(node) || IsMerge(node) || IsEnter(node) || IsExit(node) || IsNextIteration(node) ||
          node.IsAnyOf({"LoopCond", "ControlTrigger", "_SwitchN"});

@@ -151,6 +151,11 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
   return std::make_shared<Function>(body.graph->shared_pool(), Blob(out.ToString()));
 }
 
+std::string SpellEdge(Output source) {
+  std::string scratch;
+  return std::string(SpellEdge(source, scratch));
+}
+
 NodeDef ToNodeDef(const Node& node) {
   Rope out;
   std::string scratch;

@@ -18,6 +18,9 @@ Rope WriteGraph(const Graph& graph);
 std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body,
                                               std::string_view name);
 
+// As a NodeDef has it: "node", "node:port" or "^node".
+std::string SpellEdge(Output source);
+
 tensorflow::NodeDef ToNodeDef(const Node& node);
 
 // The node with its op's default attributes filled in, and without control inputs: what kernels are built from.

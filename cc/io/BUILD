@@ -4,7 +4,7 @@ cc_library(
     name = "io",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//cc:__subpackages__"],
+    visibility = ["//cc/pipeline:__pkg__"],
     deps = [
         "//cc/graph",
         "//cc/runtime",

@@ -4,7 +4,7 @@ cc_library(
     name = "passes",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//cc:__subpackages__"],
+    visibility = ["//cc/pipeline:__pkg__"],
     deps = [
         "//cc/graph",
         "//cc/graph:weights",

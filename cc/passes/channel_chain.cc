@@ -186,6 +186,13 @@ std::vector<Link> FollowChain(Rewriter& rw, Shapes& shapes, Node& start, Channel
         break;
       }
       chain.push_back({&node, 0, {}, {}});
+    } else if (node.Is("Cast")) {
+      const std::optional<Use> next = SoleValueUse(node);
+      if (next && (IsBatchNorm(*next->reader) || LeadsToArithmetic(next->reader))) {
+        rw.Decline(*next->reader, "it computes in another type than '", start.name(),
+                   "', so folding would lose precision");
+      }
+      break;
     } else if (std::optional<Link> link = ArithmeticLink(rw, node, use->slot, channels)) {
       chain.push_back(std::move(*link));
     } else {

@@ -17,6 +17,9 @@ constexpr int kMostSweeps = 100;
 // A shared constant up to this size is copied rather than referred to.
 constexpr size_t kTrivialBytes = 64;
 
+// With more readers than this, a constant is not copied afresh for each kernel that reads it.
+constexpr size_t kFewReaders = 4;
+
 bool IsConstant(const Edge& edge) { return edge->Is("Const") && !edge->fed() && edge.port == 0; }
 
 class Sweep {
@@ -115,6 +118,7 @@ class Sweep {
   void Evaluate(Node& node) {
     absl::InlinedVector<Tensor, 2> operands;
     for (const Edge& edge : node.inputs()) {
+      if (edge->uses().size() > kFewReaders && edge->content().size() > kTrivialBytes) Evaluator::AlignValue(*edge);
       std::optional<Tensor> value = edge->value();
       if (!value) return rw_.Decline(node, "the value of '", edge->name(), "' is damaged, or too large to expand");
       operands.push_back(std::move(*value));

@@ -1,6 +1,6 @@
 #include "cc/passes/devices.h"
 
-#include "cc/graph/proto.h"
+#include "cc/graph/wire.h"
 #include "tensorflow/core/framework/function.pb.h"
 
 namespace graph_transforms {

@@ -53,9 +53,8 @@ struct Candidate {
 };
 
 bool MayMerge(Rewriter& rw, const Node& node) {
-  // Each variable of a v1 loop needs its own.
-  const bool in_loop_skeleton = IsNextIteration(node) || (IsEnter(node) && !node.attr("is_constant").b());
-  return !node.listed() && !IsAnyPlaceholder(node) && !in_loop_skeleton && rw.effects().Of(node) == Effect::kNone;
+  return !node.listed() && !IsAnyPlaceholder(node) && !FeedsLoopVariable(node) &&
+         rw.effects().Of(node) == Effect::kNone;
 }
 
 }  // namespace

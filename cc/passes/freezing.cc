@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
-#include "cc/passes/inlining.h"
 
 namespace graph_transforms {
 namespace {
@@ -85,6 +85,23 @@ bool ReadValueInstead(Rewriter& rw, Node& node, DataType dtype) {
   return true;
 }
 
+Error CannotFreeze(std::string_view variable, const Node& node) {
+  const std::string start = absl::StrCat("variable '", variable, "' cannot be frozen: "),
+                    where = absl::StrCat("'", node.name(), "' (", node.op(), ")");
+  if (absl::StrContains(node.op(), "Dataset")) {
+    return Invalid(start, "the input pipeline holds it, in ", where, ". List the pipeline's result as an input");
+  }
+  if (absl::StrContains(variable, "seed_generator") || node.Is("RngReadAndSkip")) {
+    return Invalid(start, "a random layer is still live, and advances it in ", where,
+                   ". Export the model with training=False, or without that layer");
+  }
+  return Invalid(
+      start, "the outputs update it, in ", where,
+      ". Choose outputs or a signature that only read it. If a training flag guards the update, start the "
+      "transforms with freeze_inputs(name=..., value=false) and then fold constants; if the model is pruned, "
+      "start them with strip_pruning_vars");
+}
+
 class Freezer {
  public:
   explicit Freezer(Library& library) : library_(library) {}
@@ -130,6 +147,7 @@ class Freezer {
     if (node.IsAnyOf({"If", "StatelessIf"})) return ConvertCalls(node, {"then_branch", "else_branch"}, inputs, 1);
     if (node.IsAnyOf({"Case", "StatelessCase"})) return ConvertCalls(node, {"branches"}, inputs, 1);
     if (node.IsAnyOf({"PartitionedCall", "StatefulPartitionedCall"})) return ConvertCalls(node, {"f"}, inputs, 0);
+    if (node.Is("BatchFunction")) return ConvertBatchFunction(node, inputs);
     if (!library_.Find(node.op())) return std::nullopt;
     const Variant variant = VariantOf(node.op(), inputs);
     node.SetOp(variant.name);
@@ -160,6 +178,15 @@ class Freezer {
     if (results.size() != 1 || !SamePorts(results[0], inputs)) return std::nullopt;
     RetypeList(node, "T", inputs);
     return inputs;
+  }
+
+  std::optional<Handles> ConvertBatchFunction(Node& node, const Handles& inputs) {
+    const int batched = node.attr("Tin").list().type_size();
+    Handles captured;
+    for (const auto& [slot, handle] : inputs) captured.emplace(slot - batched, handle);
+    if (captured.begin()->first < 0 || UseVariants(node, "f", inputs).size() != 1) return std::nullopt;
+    RetypeList(node, "Tcaptured", captured);
+    return Handles();
   }
 
   // The functions' arguments are the node's inputs from slot `first` on.
@@ -243,11 +270,7 @@ void RefuseUpdatesOfFrozenVariables(const Graph& graph) {
   const auto check = [](const Graph& part) {
     for (const Node& node : part) {
       if (const std::optional<std::string_view> variable = FrozenVariableUpdatedBy(node)) {
-        throw Invalid("variable '", *variable, "' cannot be frozen: the outputs update it, in '", node.name(), "' (",
-                      node.op(),
-                      "). Choose outputs or a signature that only read it. If a training flag guards the "
-                      "update, start the transforms with freeze_inputs(name=..., value=false) and then fold constants; "
-                      "if the model is pruned, start them with strip_pruning_vars");
+        throw CannotFreeze(*variable, node);
       }
     }
   };

@@ -39,6 +39,21 @@ void ScopeAttrs(Node& node, const Node& original, std::string_view scope) {
   }
 }
 
+// Whether the plain CPU kernels might refuse it, as they do grouped 3-D convolutions and most channels-first ops.
+bool MayNeedXla(const Library& library, const Function& function) {
+  std::vector<const Function*> functions = library.NeededBy(*function.body().graph);
+  functions.push_back(&function);
+  for (const Function* each : functions) {
+    for (const Node& node : *each->body().graph) {
+      const bool convolves_otherwise = absl::StartsWith(node.op(), "Conv") && !node.Is("Conv2D");
+      if (convolves_otherwise || absl::StartsWith(node.op(), "Xla") ||
+          absl::StartsWith(node.attr("data_format").s(), "NC"))
+        return true;
+    }
+  }
+  return false;
+}
+
 class Inliner {
  public:
   explicit Inliner(Rewriter& rw) : rw_(rw), graph_(rw.graph()), sizes_(graph_.library()) {}
@@ -96,9 +111,7 @@ class Inliner {
       return absl::StrCat("it calls itself, nests over ", kDeepestCall, " deep, or would take the graph past ",
                           kMostInlinedNodes, " nodes");
     }
-    for (const Node& node : *function.body().graph) {
-      if (call.attr("_XlaMustCompile").b() && absl::StartsWith(node.op(), "Xla")) return "it must be compiled by XLA";
-    }
+    if (call.attr("_XlaMustCompile").b() && MayNeedXla(graph_.library(), function)) return "it must be compiled by XLA";
     return "";
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "cc/graph/weights.h"
 #include "cc/passes/channel_chain.h"
 #include "cc/passes/layers.h"
@@ -33,6 +34,12 @@ struct Layer {
   Tensor weights;
   Channels weight_channels;
   ChannelAxis output;
+};
+
+struct Fold {
+  Layer layer;
+  std::vector<Link> chain;
+  Affine affine;
 };
 
 std::optional<Layer> LayerAt(Node& node) {
@@ -77,37 +84,19 @@ bool FitsType(const Layer& layer, const Affine& affine) {
 
 class LayerFolder {
  public:
-  LayerFolder(Rewriter& rw, Foldable what, bool copy_shared_weights)
-      : rw_(rw), shapes_(rw.graph()), what_(what), copy_shared_weights_(copy_shared_weights) {}
-
-  bool met_shared_weights() const { return met_shared_weights_; }
+  LayerFolder(Rewriter& rw, Foldable what, SharedWeights shared_weights)
+      : rw_(rw), shapes_(rw.graph()), what_(what), shared_weights_(shared_weights) {}
 
   // layer(x, w) * s + b  =>  BiasAdd(layer(x, w * s), b)
   void FoldAfterLayer(Node& node) {
-    const std::optional<Layer> layer = LayerAt(node);
-    if (!layer) return ExplainIfBatchNormFollows(node);
-    const std::vector<Link> chain = ChainAfter(node, layer->output);
-    const int steps = std::count_if(chain.begin(), chain.end(), [](const Link& link) { return link.is_arithmetic(); });
-    if (steps == 0 || (steps == 1 && chain.back().node->Is("BiasAdd"))) return;
-
-    Affine affine(layer->output.count);
-    for (const Link& link : chain) {
-      if (link.is_arithmetic()) affine.Then(link);
+    const std::optional<Fold> fold = PlanFold(node);
+    if (!fold) return;
+    if (MayScaleWeights(fold->layer, fold->affine)) {
+      ScaleWeights(fold->layer, fold->affine);
+      Finish(*fold);
+    } else if (!FoldIntoAllReaders(*node.input(kWeightsSlot), *fold)) {
+      DeclineShared(fold->layer, *fold->chain.back().node);
     }
-    // A grouped transposed convolution has more output channels than its weights show.
-    const bool count_confirmed =
-        std::any_of(chain.begin(), chain.end(), [](const Link& link) { return link.per_channel; });
-    if (node.Is("Conv2DBackpropInput") && affine.shifts && !count_confirmed) return;
-    if (!CanApply(*layer, affine, *chain.back().node)) return;
-
-    const Link& first = chain.front();
-    const std::string_view first_name = first.node->name();
-    const bool scaled_at_once = steps > 1 && first.node->Is("Mul") && first.scale == affine.scale;
-    ScaleWeights(*layer, affine);
-    if (affine.shifts) AddBias(*layer, affine, absl::StrCat(node.name(), "/biasadd"), *first.node, first.slot);
-    RemoveChain(chain);
-    // The layer now computes what that Mul did.
-    if (scaled_at_once && first.node->removed()) rw_.graph().Rename(node, first_name);
   }
 
   // The same for layers whose results are concatenated first.
@@ -143,7 +132,8 @@ class LayerFolder {
       Affine& affine = affines.emplace_back(layers[i].output.count);
       if (biases[i]) affine.Then(*biases[i]);
       for (const Link& link : chain) affine.Then(link, first);
-      if (!CanApply(layers[i], affine, *chain.back().node)) return;
+      if (!Fits(layers[i], affine, *chain.back().node)) return;
+      if (!MayScaleWeights(layers[i], affine)) return DeclineShared(layers[i], *chain.back().node);
     }
     for (size_t i = 0; i < layers.size(); ++i) {
       ScaleWeights(layers[i], affines[i]);
@@ -169,16 +159,68 @@ class LayerFolder {
     rw_.Decline(*use->reader, "the weights of '", layer.name(), "' are not a float constant; run fold_constants first");
   }
 
-  bool CanApply(const Layer& layer, const Affine& affine, const Node& end) {
-    if (!FitsType(layer, affine)) {
-      rw_.Decline(end, "folded into '", layer.node->name(), "' it would not fit in ", TypeName(layer.weights.dtype()));
-      return false;
+  std::optional<Fold> PlanFold(Node& node) {
+    const std::optional<Layer> layer = LayerAt(node);
+    if (!layer) return ExplainIfBatchNormFollows(node), std::nullopt;
+    Fold fold{*layer, ChainAfter(node, layer->output), Affine(layer->output.count)};
+    int steps = 0;
+    bool count_confirmed = false;
+    for (const Link& link : fold.chain) {
+      if (!link.is_arithmetic()) continue;
+      fold.affine.Then(link);
+      count_confirmed |= link.per_channel;
+      ++steps;
     }
-    if (copy_shared_weights_ || !affine.scales || IsPrivateConstant(layer.node->input(kWeightsSlot), *layer.node))
-      return true;
-    rw_.Decline(end, "the weights of '", layer.node->name(), "' are shared, and a scaled copy would grow the file");
-    met_shared_weights_ = true;
+    if (steps == 0 || (steps == 1 && fold.chain.back().node->Is("BiasAdd"))) return std::nullopt;
+    // A grouped transposed convolution has more output channels than its weights show.
+    if (absl::StrContains(node.op(), "Backprop") && fold.affine.shifts && !count_confirmed) return std::nullopt;
+    if (!Fits(*layer, fold.affine, *fold.chain.back().node)) return std::nullopt;
+    return fold;
+  }
+
+  // All but the scaling of the weights.
+  void Finish(const Fold& fold) {
+    Node& node = *fold.layer.node;
+    const Link& first = fold.chain.front();
+    const std::string_view first_name = first.node->name();
+    const bool scaled_at_once = fold.affine.shifts && first.node->Is("Mul") && first.scale == fold.affine.scale;
+    if (fold.affine.shifts)
+      AddBias(fold.layer, fold.affine, absl::StrCat(node.name(), "/biasadd"), *first.node, first.slot);
+    RemoveChain(fold.chain);
+    // The layer now computes what that Mul did.
+    if (scaled_at_once && first.node->removed()) rw_.graph().Rename(node, first_name);
+  }
+
+  // Layers that share their weights often share their batch norm too, and then the weights need no copy.
+  bool FoldIntoAllReaders(Node& weights, const Fold& model) {
+    if (!weights.Is("Const") || weights.listed() || std::exchange(tried_together_[weights], true)) return false;
+    std::vector<Fold> folds;
+    for (const Use& use : weights.uses()) {
+      if (use.is_control()) continue;
+      const std::optional<Fold> fold = use.slot == kWeightsSlot ? PlanFold(*use.reader) : std::nullopt;
+      if (!fold || fold->affine.scale != model.affine.scale ||
+          fold->layer.weight_channels.stride != model.layer.weight_channels.stride)
+        return false;
+      folds.push_back(*fold);
+    }
+    weights.SetValue(ScaleChannels(model.layer.weights, model.layer.weight_channels, model.affine.scale));
+    for (const Fold& fold : folds) Finish(fold);
+    return true;
+  }
+
+  bool Fits(const Layer& layer, const Affine& affine, const Node& end) {
+    if (FitsType(layer, affine)) return true;
+    rw_.Decline(end, "folded into '", layer.node->name(), "' it would not fit in ", TypeName(layer.weights.dtype()));
     return false;
+  }
+
+  bool MayScaleWeights(const Layer& layer, const Affine& affine) const {
+    return shared_weights_ == SharedWeights::kCopy || !affine.scales ||
+           IsPrivateConstant(layer.node->input(kWeightsSlot), *layer.node);
+  }
+
+  void DeclineShared(const Layer& layer, const Node& end) {
+    rw_.Decline(end, "the weights of '", layer.node->name(), "' are shared, and a scaled copy would grow the file");
   }
 
   void ScaleWeights(const Layer& layer, const Affine& affine) {
@@ -217,23 +259,23 @@ class LayerFolder {
   Rewriter& rw_;
   Shapes shapes_;
   const Foldable what_;
-  const bool copy_shared_weights_;
-  bool met_shared_weights_ = false;
+  const SharedWeights shared_weights_;
+  NodeMap<bool> tried_together_;
 };
 
 }  // namespace
 
-bool FoldIntoLayers(Rewriter& rw, Foldable what, bool copy_shared_weights) {
+void FoldIntoLayers(Rewriter& rw, Foldable what, SharedWeights shared_weights) {
   const Pool& pool = rw.graph().pool();
   const auto batch_norms = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
                             "BatchNormWithGlobalNormalization"};
   const auto is_used = [&](const char* op) { return pool.MayUseOp(op); };
-  if (what == Foldable::kBatchNorms && std::none_of(batch_norms.begin(), batch_norms.end(), is_used)) return false;
+  if (what == Foldable::kBatchNorms && std::none_of(batch_norms.begin(), batch_norms.end(), is_used)) return;
 
-  LayerFolder folder(rw, what, copy_shared_weights);
-  rw.Apply({"Conv2D", "DepthwiseConv2dNative", "Conv3D", "Conv2DBackpropInput", "MatMul", "ConcatV2"},
+  LayerFolder folder(rw, what, shared_weights);
+  rw.Apply({"Conv2D", "DepthwiseConv2dNative", "Conv3D", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "MatMul",
+            "ConcatV2"},
            [&](Node& node) { node.Is("ConcatV2") ? folder.FoldAfterConcat(node) : folder.FoldAfterLayer(node); });
-  return folder.met_shared_weights();
 }
 
 }  // namespace graph_transforms

@@ -10,9 +10,13 @@ enum class Foldable {
   kBoth,
 };
 
+// What to do about weights that others read too.
+enum class SharedWeights {
+  kCopy,
+  kKeepOne,  // Fold only if every reader scales them alike, so that the file does not grow.
+};
+
 // Folds per-channel scales and offsets that follow a convolution or MatMul into its weights and one BiasAdd.
-// Scaling weights that others read takes a copy of them; without `copy_shared_weights` such a fold is declined.
-// Returns whether any was.
-bool FoldIntoLayers(Rewriter& rw, Foldable what, bool copy_shared_weights = true);
+void FoldIntoLayers(Rewriter& rw, Foldable what, SharedWeights shared_weights = SharedWeights::kCopy);
 
 }  // namespace graph_transforms

@@ -21,6 +21,7 @@ inline std::optional<WeightLayout> WeightLayoutOf(const Node& layer) {
   if (layer.Is("DepthwiseConv2dNative")) return WeightLayout{4, 2, 2};
   if (layer.Is("Conv2DBackpropInput")) return WeightLayout{4, 2};
   if (layer.Is("Conv3D")) return WeightLayout{5, 4};
+  if (layer.Is("Conv3DBackpropInputV2")) return WeightLayout{5, 3};
   if (layer.Is("MatMul")) return WeightLayout{2, layer.attr("transpose_b").b() ? 0 : 1};
   return std::nullopt;
 }

@@ -8,7 +8,9 @@
 namespace graph_transforms {
 namespace {
 
+// For a node that is among these names.
 std::vector<int> ListedPorts(const Node& node, const std::vector<std::string>& names) {
+  if (!node.listing().higher_port) return {0};
   std::vector<int> ports;
   for (const std::string& name : names) {
     const TensorName tensor = TensorName::Parse(name);
@@ -54,9 +56,7 @@ void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::
   constexpr int kMostPorts = 1 << 16;
   int last = 0;
   for (int port : WantedPorts(input)) last = std::max(last, port);
-  if (input.listing().higher_port) {
-    for (int port : ListedPorts(input, rw.graph().interface().inputs)) last = std::max(last, port);
-  }
+  for (int port : ListedPorts(input, rw.graph().interface().inputs)) last = std::max(last, port);
   if (last >= OutputCount(input).value_or(kMostPorts)) throw Invalid("input '", input.name(), "' has no output ", last);
 
   std::vector<DataType> dtypes;

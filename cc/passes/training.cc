@@ -66,7 +66,11 @@ bool IsDropoutNoise(const Node& node, int hops_left = 4) {
 }
 
 bool UsesBatchStatistics(const Node& node) {
-  if (IsFusedBatchNorm(node)) return node.attr("is_training").b();
+  if (IsFusedBatchNorm(node)) {
+    // Keras 2 spells layer normalisation this way, with each example reshaped into a channel.
+    const bool normalizes_layer = node.attr("data_format").s() == "NCHW" && node.input(0)->Is("Reshape");
+    return node.attr("is_training").b() && !normalizes_layer;
+  }
   if (!node.Is("Mean") || !node.input(0)->Is("SquaredDifference")) return false;
   // A variance over the batch axis, which then normalises something.
   const std::vector<int64_t> axes = ConstantInts(node.input(1));

@@ -133,9 +133,16 @@ std::vector<Node*> LikelyOutputs(const Graph& graph) {
   return outputs;
 }
 
+std::string NoteOnImpliedOutputs(const std::vector<std::string>& outputs) {
+  constexpr size_t kMostNamesShown = 10;
+  const auto shown = absl::MakeConstSpan(outputs).subspan(0, kMostNamesShown);
+  return absl::StrCat(
+      "no outputs were listed, so they are taken to be: ", shown.empty() ? "(none)" : absl::StrJoin(shown, ", "),
+      shown.size() < outputs.size() ? ", ..." : "");
+}
+
 void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
                   Report& report) {
-  constexpr size_t kMostNamesShown = 10;
   Interface& interface = graph.interface();
   interface.inputs = inputs;
   interface.outputs = outputs;
@@ -148,10 +155,7 @@ void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const st
   }
   if (outputs.empty()) {
     for (const Node* node : LikelyOutputs(graph)) interface.outputs.emplace_back(node->name());
-    const auto shown = absl::MakeConstSpan(interface.outputs).subspan(0, kMostNamesShown);
-    report.notes.push_back(absl::StrCat(
-        "no outputs were listed, so they are taken to be: ", shown.empty() ? "(none)" : absl::StrJoin(shown, ", "),
-        shown.size() < interface.outputs.size() ? ", ..." : ""));
+    report.notes.push_back(NoteOnImpliedOutputs(interface.outputs));
   }
   graph.MarkListedNodes();
 }

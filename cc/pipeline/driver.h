@@ -40,6 +40,8 @@ class Pipeline {
 // Nodes that nothing reads and that are not Const, Assign, NoOp or Placeholder.
 std::vector<Node*> LikelyOutputs(const Graph& graph);
 
+std::string NoteOnImpliedOutputs(const std::vector<std::string>& outputs);
+
 // Lists these tensors. With no inputs, they are the placeholders; with no outputs, the likely ones.
 void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
                   Report& report);

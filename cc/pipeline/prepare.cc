@@ -2,21 +2,25 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
 #include "cc/graph/order.h"
 #include "cc/passes/devices.h"
 #include "cc/passes/inlining.h"
 #include "cc/passes/prune.h"
+#include "cc/passes/tables.h"
 #include "cc/pipeline/driver.h"
+#include "cc/pipeline/key_names.h"
 #include "cc/pipeline/load_state.h"
+#include "cc/pipeline/signatures.h"
 
 namespace graph_transforms {
 namespace {
 
 void AddNew(std::vector<std::string>& names, const std::vector<std::string>& more) {
+  absl::flat_hash_set<std::string> known(names.begin(), names.end());
   for (const std::string& name : more) {
-    if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+    if (known.insert(name).second) names.push_back(name);
   }
 }
 
@@ -58,11 +62,11 @@ std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::stri
   std::vector<Node*> roots;
   for (const std::string& name : outputs) roots.push_back(&graph.Get(TensorName::Parse(name).node, "output"));
   NodeMap<bool> needed = Ancestors(roots, [](const Node&) { return false; });
-  const std::vector<std::string> keys = AllEnds(model, {}).inputs;
+  const std::vector<std::string> names = AllEnds(model, {}).inputs;
+  const absl::flat_hash_set<std::string> keys(names.begin(), names.end());
   std::vector<std::string> inputs;
   for (const Node& node : graph) {
-    const bool is_input =
-        model.signatures.empty() ? IsAnyPlaceholder(node) : std::count(keys.begin(), keys.end(), node.name()) > 0;
+    const bool is_input = model.signatures.empty() ? IsAnyPlaceholder(node) : keys.contains(node.name());
     if (needed[node] && is_input) inputs.emplace_back(node.name());
   }
   return inputs;
@@ -101,6 +105,8 @@ void SelectPart(Model& model, const Selection& selection, Report& report, Origin
   if (model.kind == Model::kGraphDef) {
     TopologicalOrder(graph);  // Refuses a cycle.
     SetInterface(graph, selection.inputs, selection.outputs, report);
+    ListTableInitializers(graph);
+    model.init_ops = graph.interface().initializers;
     return Remember(model, original);
   }
 
@@ -110,8 +116,7 @@ void SelectPart(Model& model, const Selection& selection, Report& report, Origin
   if (model.signatures.empty() && wanted.outputs.empty()) {
     wanted.outputs = LikelyInferenceOutputs(graph);
     if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
-    report.notes.push_back(
-        absl::StrCat("no outputs were listed, so they are taken to be: ", absl::StrJoin(wanted.outputs, ", ")));
+    report.notes.push_back(NoteOnImpliedOutputs(wanted.outputs));
   }
   NameNodesAfterKeys(model);
 

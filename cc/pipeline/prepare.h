@@ -7,7 +7,6 @@
 
 #include "cc/io/model.h"
 #include "cc/pipeline/report.h"
-#include "cc/pipeline/signatures.h"
 
 namespace graph_transforms {
 

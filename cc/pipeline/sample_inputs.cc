@@ -25,7 +25,8 @@ Tensor MakeUp(const InputSpec& input, int guess_index, std::mt19937& random) {
   if (input.dtype == tensorflow::DT_STRING) {
     constexpr const char* kWords[] = {"the", "a", "of", "and", "cat", "good", "1", "x"};
     std::vector<std::string> words(count);
-    for (std::string& word : words) word = kWords[random() % std::size(kWords)];
+    // An empty string is a valid tf.Example.
+    for (std::string& word : words) word = guess_index + 1 == kInputGuesses ? "" : kWords[random() % std::size(kWords)];
     return {dims, std::move(words)};
   }
   if (IsFloat(input.dtype)) {

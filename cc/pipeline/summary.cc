@@ -4,6 +4,7 @@
 
 #include "cc/graph/parallel.h"
 #include "cc/graph/weights.h"
+#include "cc/graph/writer.h"
 #include "cc/passes/prune.h"
 #include "cc/pipeline/driver.h"
 #include "cc/pipeline/json.h"
@@ -24,9 +25,8 @@ Summary::TensorEntry Declared(const Node& node) {
 void AddPipelineInputs(Node& node, std::vector<Summary::TensorEntry>& inputs) {
   const auto& shapes = node.attr("output_shapes").list().shape();
   for (int port : node.ReadPorts()) {
-    const std::string name = port == 0 ? std::string(node.name()) : absl::StrCat(node.name(), ":", port);
     const bool has_shape = port < shapes.size();
-    inputs.push_back({name, OutputType({node, port}).value_or(tensorflow::DT_INVALID), has_shape,
+    inputs.push_back({SpellEdge({node, port}), OutputType({node, port}).value_or(tensorflow::DT_INVALID), has_shape,
                       has_shape ? ShapeOf(shapes[port]) : std::nullopt});
   }
 }
@@ -110,8 +110,9 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
 }
 
 void RefuseDanglingEdges(const Summary& summary) {
-  for (const auto& [source, node] : summary.dangling)
-    throw Invalid("node '", node, "' reads '", source, "', which is not in the graph");
+  if (summary.dangling.empty()) return;
+  const auto& [source, node] = summary.dangling.front();
+  throw Invalid("node '", node, "' reads '", source, "', which is not in the graph");
 }
 
 std::string ToJson(const Summary& summary) {

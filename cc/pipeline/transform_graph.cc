@@ -9,6 +9,7 @@
 #include "cc/passes/freezing.h"
 #include "cc/pipeline/driver.h"
 #include "cc/pipeline/prepare.h"
+#include "cc/pipeline/signatures.h"
 #include "cc/pipeline/verify.h"
 #include "cc/runtime/kernels.h"
 
@@ -113,7 +114,13 @@ Report TransformFile(const Request& request) {
   Report report;
   Model model = Transformed(request, report);
   if (WantsSavedModel(request)) {
-    FinishSignatures(model);
+    FinishSignatures(model, report);
+    if (IsFolder(out / "assets.extra") &&
+        (model.kind != Model::kSavedModel || !IsFolder(model.folder / "assets.extra"))) {
+      report.warnings.push_back(
+          absl::StrCat("'", (out / "assets.extra").native(),
+                       "' is kept from the model that was there; delete it if it does not suit this one"));
+    }
     report.initializers = model.graph->interface().initializers;
     report.output_format = "SavedModel";
     report.after = Stats::Of(*model.graph, WriteSavedModel(model, out));

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "cc/graph/order.h"
 #include "cc/pipeline/difference.h"
 #include "cc/pipeline/sample_inputs.h"
@@ -25,8 +24,6 @@ struct Unverifiable {
 
 Tensor PathTensor(const Path& path) { return {{}, {std::filesystem::absolute(path).native()}}; }
 
-std::string ShortName(std::string_view name) { return std::string(absl::StripSuffix(name, ":0")); }
-
 // One signature, or the graph's interface, with what the original computes for it. Names are those of the original.
 struct Case {
   Ends ends;
@@ -45,15 +42,27 @@ class Verifier {
         options_(options),
         final_(result.graph->interface()) {}
 
-  // Runs the original.
-  void Prepare(const Graph& frozen) {
+  // Runs the original. Returns why a case had to be left out, if one did; the others are still compared.
+  std::optional<std::string> Prepare(const Graph& frozen) {
     const Interface& interface = frozen.interface();
     std::vector<Ends> all = EndsOfSignatures(result_);
     if (all.empty() || interface.inputs_are_required || interface.outputs_are_listed)
       all = {{interface.inputs, interface.outputs}};
     for (const Ends& ends : all) cases_.push_back(Describe(ends, interface.inputs_are_required));
     const std::map<std::string, Tensor> given = GivenInputs();
-    for (Case& one : cases_) RunOriginal(one, given, !interface.initializers.empty());
+    std::optional<std::string> skipped;
+    const bool several = cases_.size() > 1;
+    for (Case& one : std::exchange(cases_, {})) {
+      try {
+        RunOriginal(one, given, !interface.initializers.empty());
+        cases_.push_back(std::move(one));
+      } catch (const Unverifiable& unverifiable) {
+        const std::string which =
+            several ? absl::StrCat("the signature that gives ", absl::StrJoin(one.ends.outputs, ", "), ": ") : "";
+        skipped = absl::StrCat(skipped ? *skipped + "; " : "", which, unverifiable.why);
+      }
+    }
+    return skipped;
   }
 
   double Tolerance(size_t steps) const {
@@ -101,11 +110,6 @@ class Verifier {
     return name;
   }
 
-  Output TensorNamed(const Graph& graph, std::string_view name) const {
-    const TensorName tensor = TensorName::Parse(name);
-    return {graph.Get(tensor.node, "tensor"), tensor.port};
-  }
-
   Case Describe(const Ends& listed, bool inputs_are_required) const {
     Graph graph = *original_.graph;
     graph.interface() = {};
@@ -114,16 +118,16 @@ class Verifier {
     std::vector<Node*> fetched;
     for (const std::string& listed_name : listed.outputs) {
       const std::string name = OriginalName(listed_name);
-      fetched.push_back(TensorNamed(graph, name).node);
+      fetched.push_back(graph.GetTensor(name, "tensor").node);
       (OutputCount(*fetched.back()) == 0 ? one.targets : one.ends.outputs).push_back(name);
     }
     NodeMap<bool> fed;
     std::vector<std::string> names;
     for (const std::string& name : listed.inputs)
-      fed[*TensorNamed(graph, names.emplace_back(OriginalName(name)))] = true;
+      fed[*graph.GetTensor(names.emplace_back(OriginalName(name)), "tensor")] = true;
     for (const auto& [frozen, value] : final_.frozen_inputs) {
       const std::string name = OriginalName(frozen);
-      if (!std::exchange(fed[*TensorNamed(graph, name)], true)) names.push_back(name);
+      if (!std::exchange(fed[*graph.GetTensor(name, "tensor")], true)) names.push_back(name);
     }
     NodeMap<bool> needed = Ancestors(fetched, [&](const Node& node) {
       return fed[node] && (inputs_are_required || !node.Is("PlaceholderWithDefault"));
@@ -136,7 +140,7 @@ class Verifier {
 
     Shapes shapes(graph);
     for (const std::string& name : names) {
-      const Output tensor = TensorNamed(graph, name);
+      const Output tensor = graph.GetTensor(name, "tensor");
       if (!needed[*tensor]) continue;
       const std::optional<Tensor> own = ConstantOf(tensor->Is("PlaceholderWithDefault") ? tensor->input(0) : tensor);
       one.inputs.push_back({name, OutputType(tensor).value_or(tensorflow::DT_FLOAT), shapes.Of(tensor), own});
@@ -225,7 +229,7 @@ class Verifier {
       const auto is_it = [&](const auto& frozen) { return interface.CurrentName(frozen.first) == name; };
       const bool frozen = std::any_of(interface.frozen_inputs.begin(), interface.frozen_inputs.end(), is_it);
       if (frozen || !graph.Find(TensorName::Parse(name).node)) continue;
-      if (OutputType(TensorNamed(graph, name)).value_or(value.dtype()) == tensorflow::DT_QUINT8 &&
+      if (OutputType(graph.GetTensor(name, "tensor")).value_or(value.dtype()) == tensorflow::DT_QUINT8 &&
           IsFloat(value.dtype())) {
         throw Unverifiable{
             absl::StrCat("input '", name, "' now takes eight-bit values, so the two cannot be fed alike")};
@@ -249,11 +253,11 @@ class Verifier {
 
 // The step after the last point at which the graph was right. Earlier graphs may not run for good reasons, such as
 // an update on a branch that a later step removes.
-std::string Culprit(Verifier& verifier, const Graph& frozen, const Pipeline& pipeline) {
+std::optional<std::string> Culprit(Verifier& verifier, const Graph& frozen, const Pipeline& pipeline) {
   Graph graph = frozen;
   Report unused;
   std::map<std::string, double> errors;
-  std::string culprit = "freezing the model";
+  std::optional<std::string> culprit;
   for (size_t step = 0; step < pipeline.size(); ++step) {
     if (!verifier.Compare(graph, verifier.Tolerance(step), errors)) {
       culprit = absl::StrCat(pipeline.transform(step).name, " (transform ", step + 1, " of ", pipeline.size(), ")");
@@ -271,10 +275,12 @@ Verification Verify(const Original& original, const Graph& frozen, const Pipelin
   Verification verification;
   verification.tolerance = verifier.Tolerance(pipeline.size());
   try {
-    verifier.Prepare(frozen);
+    verification.why_not_verified = verifier.Prepare(frozen);
     if (const auto mismatch = verifier.Compare(*result.graph, verification.tolerance, verification.errors)) {
-      throw Failure("verification failed after ", Culprit(verifier, frozen, pipeline), ": ", *mismatch,
-                    ". Nothing was written. Leave that step out, or allow the difference with --verify_tolerance");
+      const std::optional<std::string> culprit = Culprit(verifier, frozen, pipeline);
+      throw Failure("verification failed after ", culprit.value_or("freezing the model"), ": ", *mismatch,
+                    ". Nothing was written",
+                    culprit ? ". Leave that step out; if the difference is only small, raise --verify_tolerance" : "");
     }
   } catch (const Unverifiable& unverifiable) {
     verification.why_not_verified = unverifiable.why;

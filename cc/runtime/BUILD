@@ -5,6 +5,9 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
-    visibility = ["//cc:__subpackages__"],
+    visibility = [
+        "//cc/io:__pkg__",
+        "//cc/passes:__pkg__",
+    ],
     deps = ["//cc/graph"],
 )

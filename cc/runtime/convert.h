@@ -8,8 +8,10 @@
 
 namespace graph_transforms {
 
-// Copies, since kernels need aligned memory.
+// Kernels need aligned memory: this shares the bytes if they are so, and copies them if not.
 tensorflow::Tensor ToTensorFlow(const Tensor& tensor);
+
+bool IsAlignedForKernels(const Blob& bytes);
 
 // Shares the memory. Fails on resources and variants.
 std::optional<Tensor> FromTensorFlow(const tensorflow::Tensor& tensor);

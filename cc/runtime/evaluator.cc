@@ -174,6 +174,12 @@ Evaluator::Impl& Evaluator::impl() {
   return *impl_;
 }
 
+void Evaluator::AlignValue(Node& constant) {
+  const std::optional<Tensor> value = constant.value();
+  if (!value || constant.content().empty() || IsAlignedForKernels(constant.content())) return;
+  constant.SetValue(*FromTensorFlow(ToTensorFlow(*value)));
+}
+
 absl::Status Evaluator::Validate(const Node& node) { return impl().OperationOf(node).status; }
 
 absl::StatusOr<std::vector<PartialShape>> Evaluator::InferShapes(const Node& node,

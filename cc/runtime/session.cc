@@ -22,6 +22,8 @@ tf::SessionOptions PlainOptions() {
   tf::ConfigProto& config = options.config;
   config.mutable_graph_options()->mutable_rewrite_options()->set_disable_meta_optimizer(true);
   config.mutable_graph_options()->mutable_optimizer_options()->set_opt_level(tf::OptimizerOptions::L0);
+  // A call that is left to its own kernel would be optimised whatever the session says.
+  config.mutable_graph_options()->mutable_optimizer_options()->set_do_function_inlining(true);
   (*config.mutable_device_count())["GPU"] = 0;
   config.set_allow_soft_placement(true);
   config.set_isolate_session_state(true);

@@ -14,7 +14,9 @@ REGISTER_GRAPH_TRANSFORM("fold_batch_norms", FoldBatchNorms)
     .MakesNamesWith({"/biasadd", "_bn_"});
 
 REGISTER_GRAPH_TRANSFORM("fold_old_batch_norms", FoldOldBatchNorms)
-    .Help("Does the same for FusedBatchNorm, FusedBatchNormV2, FusedBatchNormV3 and BatchNormWithGlobalNormalization.")
+    .Help(
+        "Folds FusedBatchNorm, its V2 and V3, and BatchNormWithGlobalNormalization into the weights of the convolution "
+        "or MatMul before them, and one BiasAdd.")
     .MakesNamesWith({"/biasadd", "_bn_"});
 
 }  // namespace

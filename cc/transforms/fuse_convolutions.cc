@@ -82,12 +82,14 @@ void FuseResizeAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutio
 void FusePadAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, false, true); }
 
 REGISTER_GRAPH_TRANSFORM("fuse_resize_pad_and_conv", FuseResizePadAndConv)
-    .Help("Replaces ResizeBilinear, MirrorPad and Conv2D by one FusedResizeAndPadConv2D.");
+    .Help(
+        "Replaces ResizeBilinear, MirrorPad and Conv2D by one FusedResizeAndPadConv2D, where the batch size is known "
+        "to be 1.");
 REGISTER_GRAPH_TRANSFORM("fuse_resize_and_conv", FuseResizeAndConv)
-    .Help("Replaces ResizeBilinear and Conv2D by one FusedResizeAndPadConv2D.")
+    .Help("Replaces ResizeBilinear and Conv2D by one FusedResizeAndPadConv2D, where the batch size is known to be 1.")
     .MakesNamesWith({"_dummy_paddings"});
 REGISTER_GRAPH_TRANSFORM("fuse_pad_and_conv", FusePadAndConv)
-    .Help("Replaces MirrorPad and Conv2D by one FusedPadConv2D.");
+    .Help("Replaces MirrorPad and Conv2D by one FusedPadConv2D, where the batch size is known to be 1.");
 
 }  // namespace
 }  // namespace graph_transforms

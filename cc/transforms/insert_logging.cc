@@ -15,9 +15,7 @@ struct Logging {
 void Log(Rewriter& rw, Node& node, const Logging& logging) {
   const std::vector<int> ports = node.ReadPorts();
   if (ports.empty()) return;
-  const bool in_loop_skeleton =
-      IsNextIteration(node) || node.Is("LoopCond") || (IsEnter(node) && !node.attr("is_constant").b());
-  if (in_loop_skeleton || (IsSwitch(node) && ports.back() > 0)) {
+  if (FeedsLoopVariable(node) || node.Is("LoopCond") || (IsSwitch(node) && ports.back() > 0)) {
     return rw.Decline(node, "a Print after it would break its loop or conditional");
   }
   std::vector<Output> inputs = {node};

@@ -24,8 +24,10 @@ void ForgetOldNames(Graph& graph) {
     if (!node.other_fields().empty()) {
       node.SetOtherFields(wire::Without(node.other_fields(), tensorflow::NodeDef::kExperimentalDebugInfoFieldNumber));
     }
-    if (IsEnter(node))
-      node.SetString("frame_name", Base62(frames.emplace(node.attr("frame_name").s(), frames.size()).first->second));
+    if (!IsEnter(node)) continue;
+    // A functional While names its frame after itself, so these must not look like node names.
+    const int frame = frames.emplace(node.attr("frame_name").s(), frames.size()).first->second;
+    node.SetString("frame_name", absl::StrCat("_", frame));
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "cc/graph/order.h"
-#include "cc/graph/writer.h"
 #include "cc/passes/constant_folding.h"
 #include "cc/passes/duplicates.h"
 #include "cc/passes/function_bodies.h"
@@ -47,7 +46,10 @@ bool InputsAreIndependent(Rewriter& rw, const Node& node) {
 void RemoveIdentity(Rewriter& rw, Node& node) {
   Node& source = *node.input(0);
   // Converters recognise a v1 loop's body by these.
-  if (IsSwitch(source) || !rw.Bypass(node) || !node.Is("Identity")) return;
+  if (IsSwitch(source)) return;
+  rw.Bypass(node);
+  // One that stays because it is an output can still hand its name to its source.
+  if (node.removed() || !node.Is("Identity")) return;
   const bool may_be_renamed = OutputCount(source) == 1 && !IsControlFlow(source) && !IsAnyPlaceholder(source) &&
                               rw.effects().Of(source) == Effect::kNone;
   if (node.listed() && may_be_renamed && IsPrivateTo(source, node)) rw.MergeIntoSource(node);
@@ -69,23 +71,22 @@ void RemoveNodesThatDoNothing(Rewriter& rw) {
   }
 }
 
-// Returns whether a fold was declined because its weights are shared.
-bool Simplify(Rewriter& rw, FoldingRules& rules, bool copy_shared_weights) {
+void Simplify(Rewriter& rw, FoldingRules& rules) {
   Graph& graph = rw.graph();
-  bool met_shared_weights = false;
+  const size_t declined_before = rw.declined().size();
   for (int round = 0; round < kMostRounds; ++round) {
     const int64_t edits = graph.edits();
+    rw.declined().resize(declined_before);  // A later round may clear an obstacle, so only the last one's count.
     rw.ForgetAnalyses();
     RemoveControlEdges(rw, [&](Node& source, Node&) { return rw.effects().UpTo(source) <= Effect::kDebug; });
     RemoveNodesThatDoNothing(rw);
     FoldConstantExpressions(rw, rules);
     RemoveIdleDropout(rw);
-    met_shared_weights = FoldIntoLayers(rw, Foldable::kBoth, copy_shared_weights);
+    FoldIntoLayers(rw, Foldable::kBoth, SharedWeights::kKeepOne);
     MergeDuplicates(rw);
     if (graph.edits() == edits) break;
   }
   RemoveUnneededNodes(graph);
-  return met_shared_weights;
 }
 
 void OptimizeForInference(TransformFuncContext&, Rewriter& rw) {
@@ -98,21 +99,13 @@ void OptimizeForInference(TransformFuncContext&, Rewriter& rw) {
     if (!node.fed()) node.RemoveAttr(kOutputShapesAttr);
   }
 
-  const int64_t allowed_growth = AllowedGrowth(graph);
   FoldingRules rules;
   rules.excluded = BelongsToQuantization;
-  rules.max_result_bytes = rules.growth_budget = allowed_growth;
-  if (Simplify(rw, rules, /*copy_shared_weights=*/false)) {
-    // Layers that share weights often share their batch norm too, so that the scaled copies merge again.
-    const Graph without_copies = graph;
-    const int64_t limit = WriteGraph(graph).size() + std::min(allowed_growth, rules.growth_budget);
-    Simplify(rw, rules, /*copy_shared_weights=*/true);
-    if (static_cast<int64_t>(WriteGraph(graph).size()) > limit) graph = without_copies;
-  }
-
+  rules.max_result_bytes = rules.growth_budget = AllowedGrowth(graph);
+  Simplify(rw, rules);
   RewriteFunctionBodies(graph, [&](Rewriter& body) {
     InlineAllCalls(body);
-    Simplify(body, rules, /*copy_shared_weights=*/false);
+    Simplify(body, rules);
   });
   graph.library().KeepOnlyNeededBy(graph);
   graph.Reorder(TopologicalOrder(graph));
@@ -122,8 +115,8 @@ REGISTER_GRAPH_TRANSFORM("optimize_for_inference", OptimizeForInference)
     .Help(
         "The transform to use when in doubt. It inlines calls, cuts to the outputs, drops debug ops, needless Identity "
         "nodes and dead training branches, folds constants and batch norms, merges duplicates and sorts, inside loops "
-        "and conditionals too. Results "
-        "change by rounding at most, quantized weights stay quantized, and only standard ops come out.")
+        "and conditionals too. Results change by rounding at most, quantized weights stay quantized, and only standard "
+        "ops come out.")
     .ForInference();
 
 }  // namespace

@@ -76,7 +76,7 @@ void QuantizeNode(Rewriter& rw, const Plan& plan, const std::optional<Range>& fa
   const EightBitOp& op = *plan.op;
   const std::optional<int64_t> concat_axis = plan.concat_axis;
   const std::vector<Output> old_inputs = node.CopyInputs();
-  std::vector<Output> inputs, mins, maxes;
+  std::vector<Output> inputs, bounds, later_bounds;
   if (concat_axis) {
     const Output axis = node.Is("Concat") ? old_inputs.front() : old_inputs.back();
     const bool usable = ConstantOf(axis)->dtype() == tensorflow::DT_INT32 && ConstantInts(axis)[0] == *concat_axis;
@@ -87,14 +87,15 @@ void QuantizeNode(Rewriter& rw, const Plan& plan, const std::optional<Range>& fa
     if (IsQuantizedInput(node, slot)) {
       const auto [codes, min, max] = QuantizeInput(rw, node, old_inputs[slot]);
       inputs.push_back(codes);
-      mins.push_back(min);
-      (concat_axis ? maxes : mins).push_back(max);
+      bounds.push_back(min);
+      // Concat takes all minima and then all maxima; the other kernels take them in pairs.
+      (concat_axis ? later_bounds : bounds).push_back(max);
     } else if (!concat_axis) {
       inputs.push_back(old_inputs[slot]);
     }
   }
-  inputs.insert(inputs.end(), mins.begin(), mins.end());
-  inputs.insert(inputs.end(), maxes.begin(), maxes.end());
+  inputs.insert(inputs.end(), bounds.begin(), bounds.end());
+  inputs.insert(inputs.end(), later_bounds.begin(), later_bounds.end());
 
   Node& eight_bit = rw.AddNode(node, absl::StrCat(node.name(), "/eightbit"), op.op, inputs);
   for (std::string_view key : op.copied_attrs) eight_bit.CopyAttr(node, key);

@@ -34,7 +34,9 @@ def _existing(checkpoint_dir: StrPath) -> StrPath:
 
 def _log(report: Report) -> None:
     for layer in report.masked:
-        _logger.info("%s has %d values, %.2f%% zeros", layer.name, layer.values, 100 * layer.zeros / (layer.values or 1))
+        _logger.info(
+            "%s has %d values, %.2f%% zeros", layer.name, layer.values, 100 * layer.zeros / (layer.values or 1)
+        )
     for note in report.notes:
         _logger.info("%s", note)
     for warning in report.warnings:

@@ -153,3 +153,14 @@ def test_a_model_cache_that_links_every_file_into_one_store(tmp_path):
     for number, file in enumerate([file for file in path.rglob("*") if file.is_file()]):
         file.symlink_to(file.rename(tmp_path / f"blobs/{number}"))
     assert_serves(resaved(path), {"words": WORDS}, {"y": IDS})
+
+
+@pytest.mark.parametrize("make_table", [from_file, from_constants, mutable, dense])
+def test_a_graph_def_keeps_its_initialiser_through_a_second_run(tmp_path, make_table):
+    table = make_table(tmp_path)
+    saving.v2_saved_model(tmp_path, lambda words: {"ids": table.lookup(words)}, SPEC, table=table)
+    transform_file(tmp_path / "saved", tmp_path / "first.pb")
+    report = transform_file(tmp_path / "first.pb", tmp_path / "second.pb", inputs="words", outputs="ids", verify=True)
+    assert (report.initializers, report.verification.status) == (["init"], "passed")
+    (ids,) = graphs.evaluate(graphs.read(tmp_path / "second.pb"), ["init", "ids"], {"words:0": WORDS})
+    np.testing.assert_array_equal(ids, IDS)

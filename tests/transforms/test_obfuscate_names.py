@@ -42,3 +42,13 @@ def test_a_node_listed_by_a_higher_port_keeps_its_name(net):
 def test_a_misspelt_output_is_refused(net):
     tf.exp(net.input(3), name="logits")
     assert "logitz" in net.refusal(OBFUSCATE, "logitz")
+
+
+def test_frames_are_not_named_like_functional_loops(net):
+    def functional(h):
+        return tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, h * 0.5), (0, h))[1]
+
+    result = net.transform("obfuscate_names", y=functional(net.loop(tf.tanh, net.input(3))))
+    frames = {node.attr["frame_name"].s.decode() for node in result.graph.node if node.op == "Enter"}
+    assert len(frames) == 1
+    assert not frames & {"while/while_context", *(node.name for node in result.graph.node)}

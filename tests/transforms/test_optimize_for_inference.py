@@ -196,3 +196,28 @@ def test_arithmetic_that_only_looks_idle_stays(net):
     with np.errstate(invalid="ignore"):
         result = optimize(net, a=x * 0.0, b=1.0 / x, c=0.0 - x, d=x * tf.ones([3]), e=x + tf.zeros([2, 1]))
     assert result.ops()["Mul"] == 2
+
+
+def test_shared_weights_are_folded_where_every_reader_scales_them_alike(net):
+    x, alike, unlike, scale = net.input(2, 64), net.weights(64, 64), net.weights(64, 64), net.scale(64)
+    hidden = tf.tanh(tf.tanh(x @ alike * scale) @ alike * scale)
+    result = optimize(net, y=tf.tanh(hidden @ unlike * scale) @ unlike * net.scale(64))
+    assert (result.ops()["MatMul"], result.ops()["Mul"]) == (4, 2)
+    assert result.graph.ByteSize() < result.request.graph.ByteSize()
+
+
+def test_a_scale_after_a_transposed_3d_convolution_is_folded(net):
+    y = tf.nn.conv3d_transpose(net.input(1, 2, 2, 2, 3), net.weights(2, 2, 2, 3, 3), [1, 4, 4, 4, 3], 2)
+    assert "Mul" not in optimize(net, y=y * net.scale(3)).ops()
+
+
+def test_a_reader_that_only_measures_a_layer_does_not_stop_its_fold(net):
+    hidden = net.dense(net.input(None, 5))
+    y = tf.reshape(net.batch_norm(tf.reshape(hidden, [-1, 1, 1, 4])), tf.shape(hidden))
+    assert "FusedBatchNorm" not in optimize(net, y=y).ops()
+
+
+def test_an_input_that_was_computed_keeps_its_shape_but_takes_any_batch(net):
+    hidden = net.feed(tf.exp(v1.placeholder(tf.float32, [2, 3]), name="hidden"))
+    shape = graphs.node(optimize(net, y=net.dense(hidden)).graph, "hidden").attr["shape"].shape
+    assert [dim.size for dim in shape.dim] == [-1, 3]

@@ -222,3 +222,20 @@ def test_the_result_runs_on_empty_and_all_zero_tensors(net, op, batch):
 )
 def test_a_bad_range_is_refused(net, parameters, named):
     assert named in net.refusal(f"{QUANTIZE}({parameters})", net.dense(net.input(2, 8)), error=ValueError)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda net, x: net.conv(x, channels=2),
+        lambda net, x: tf.nn.avg_pool2d(tf.nn.max_pool2d(x, 2, 2, "SAME"), 2, 1, "SAME"),
+        lambda net, x: net.resize(x),
+        lambda net, x: x * net.weights(2) + net.weights(2),
+    ],
+    ids=["conv", "pools", "resize", "broadcasts"],
+)
+@pytest.mark.parametrize("batch", [0, 3])
+def test_kernels_that_refuse_empty_tensors_are_guarded(net, layer, batch):
+    x = net.input(None, 4, 4, 2, value=net.random(batch, 4, 4, 2))
+    result = net.transform("quantize_nodes", y=layer(net, x), tolerance=0.05)
+    assert not set(result.ops()) & {"Conv2D", "AvgPool", "MaxPool", "ResizeBilinear", "Mul", "AddV2"}
