@@ -22,14 +22,23 @@ tf::SessionOptions PlainOptions() {
   tf::ConfigProto& config = options.config;
   config.mutable_graph_options()->mutable_rewrite_options()->set_disable_meta_optimizer(true);
   config.mutable_graph_options()->mutable_optimizer_options()->set_opt_level(tf::OptimizerOptions::L0);
-  // A call that is left to its own kernel would be optimised whatever the session says.
-  config.mutable_graph_options()->mutable_optimizer_options()->set_do_function_inlining(true);
   (*config.mutable_device_count())["GPU"] = 0;
   config.set_allow_soft_placement(true);
   config.set_isolate_session_state(true);
   config.set_use_per_session_threads(true);
   config.set_operation_timeout_in_ms(Session::kTimeoutSeconds * 1000);
   return options;
+}
+
+// A call optimises its function as its own attribute says, whatever the session's options are.
+void MakeCallsPlain(google::protobuf::RepeatedPtrField<tf::NodeDef>& nodes) {
+  tf::ConfigProto config;
+  *config.mutable_graph_options() = PlainOptions().config.graph_options();
+  for (tf::NodeDef& node : nodes) {
+    if (node.op() != "PartitionedCall" && node.op() != "StatefulPartitionedCall") continue;
+    node.mutable_attr()->erase("config");
+    (*node.mutable_attr())["config_proto"].set_s(Serialize(config));
+  }
 }
 
 void Check(const absl::Status& status) {
@@ -88,7 +97,11 @@ Session::Session(const Graph& graph) : impl_(std::make_unique<Impl>()) {
   tf::Session* session = nullptr;
   Check(tf::NewSession(PlainOptions(), &session));
   impl_->session.reset(session);
-  Check(session->Create(Parse<tf::GraphDef>(WriteGraph(plain).ToString())));
+  auto def = Parse<tf::GraphDef>(WriteGraph(plain).ToString());
+  MakeCallsPlain(*def.mutable_node());
+  for (tf::FunctionDef& function : *def.mutable_library()->mutable_function())
+    MakeCallsPlain(*function.mutable_node_def());
+  Check(session->Create(std::move(def)));
 }
 
 Session::~Session() = default;

@@ -49,7 +49,6 @@ def session(graph=None):
     config.operation_timeout_in_ms = 60_000  # A broken loop fails its test instead of hanging the run.
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
-    config.graph_options.optimizer_options.do_function_inlining = True  # A call's own kernel would optimise its body.
     return v1.Session(graph=graph, config=config)
 
 
