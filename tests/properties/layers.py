@@ -119,7 +119,7 @@ def guarded(s, x):
     if s.chance(0.6):
         largest = s.add("Max", x, s.constant(range(len(x.shape))), shape=())
         impossible = s.add("Greater", largest, s.constant(float("inf"), x.dtype), dtype=tf.bool)
-        holds = s.add("LogicalNot", impossible, dtype=tf.bool, T=None)
+        holds = s.add("LogicalNot", impossible)
     s.guards.append(s.add("Assert", holds, x, T=[x.dtype]).node)
     if s.chance(0.3):
         s.guards.append(s.add("NoOp", like=x).node)
