@@ -43,6 +43,15 @@ bool BroadcastsByRepeating(Dims a, Dims b) {
   return true;
 }
 
+// As with a batch norm's variance, whose small values matter most and would round to zero.
+bool LeadsToRoot(const Node& node, int hops_left = 2) {
+  if (!node.IsAnyOf({"Reshape", "Add", "AddV2", "Mul"})) return false;
+  return std::any_of(node.uses().begin(), node.uses().end(), [&](const Use& use) {
+    if (use.is_control()) return false;
+    return use.reader->IsAnyOf({"Rsqrt", "Sqrt"}) || (hops_left > 1 && LeadsToRoot(*use.reader, hops_left - 1));
+  });
+}
+
 std::optional<std::string_view> WhyNotElementwise(const Node& node, Shapes& shapes) {
   for (const Edge& input : node.inputs()) {
     const std::optional<Tensor> value = ConstantOf(input);
@@ -94,6 +103,7 @@ std::optional<int> RankIfEmptyInputFails(const Node& node, Shapes& shapes) {
 }
 
 std::optional<std::string_view> WhyNotEightBit(const Node& node, Shapes& shapes) {
+  if (LeadsToRoot(node)) return "the root of its result is taken";
   if (node.IsAnyOf({"Add", "AddV2", "Mul"})) return WhyNotElementwise(node, shapes);
   if (node.IsAnyOf({"BiasAdd", "AvgPool", "MaxPool"}) && node.attr("data_format").s() != "NHWC")
     return "its data_format is not NHWC";

@@ -5,6 +5,7 @@
 #include "cc/passes/duplicates.h"
 #include "cc/passes/eight_bit.h"
 #include "cc/passes/eight_bit_ops.h"
+#include "cc/passes/state.h"
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -39,7 +40,13 @@ Quantized QuantizeInput(Rewriter& rw, Node& node, Output input) {
     return *already;
   }
   const std::string port = input.port > 0 ? absl::StrCat("__port__", input.port) : "";
-  return QuantizeDynamically(rw, node, input, absl::StrCat(node.name(), "_eightbit/", input->name(), port));
+  const std::string scope = absl::StrCat(node.name(), "_eightbit/", input->name(), port);
+  // Unless it reads a Const directly, oneDNN swaps QuantizeV2 for a kernel that shifts every weight the same way.
+  if (input->Is("Identity") && ConstantOf(input)) {
+    rw.InheritConstantControls(node, input);
+    input = SkipIdentities(input);
+  }
+  return QuantizeDynamically(rw, node, input, scope);
 }
 
 Quantized Narrowed(Rewriter& rw, Node& node, const Quantized& wide, const std::optional<Range>& fallback) {

@@ -239,3 +239,15 @@ def test_kernels_that_refuse_empty_tensors_are_guarded(net, layer, batch):
     x = net.input(None, 4, 4, 2, value=net.random(batch, 4, 4, 2))
     result = net.transform("quantize_nodes", y=layer(net, x), tolerance=0.05)
     assert not set(result.ops()) & {"Conv2D", "AvgPool", "MaxPool", "ResizeBilinear", "Mul", "AddV2"}
+
+
+def test_a_variance_keeps_its_small_values(net):
+    variance = tf.reshape(np.logspace(-3, 2, 8, dtype=np.float32), [1, 8])
+    result = net.transform("quantize_nodes", y=tf.tanh(net.input(2, 8)) / tf.math.rsqrt(variance + 1e-3))
+    assert result.ops()["AddV2"] == 1
+
+
+def test_frozen_weights_are_quantized_straight_from_their_constant(net):
+    y = tf.matmul(net.input(2, 8), net.frozen(net.weights(8, 4)), name="dense")
+    result = net.transform("quantize_nodes", y=y, tolerance=0.05)
+    assert result["dense_eightbit/w/read/quantize"].input[0] == "w"
