@@ -145,7 +145,8 @@ class Checker:
                 assert np.isfinite(got).all()
             else:
                 # Operands are near 1, so a result that cancels to less still has their rounding error.
-                np.testing.assert_allclose(got, want, rtol=0, atol=self.tolerance * np.abs(want).max(initial=1))
+                largest = np.abs(want).max(initial=1, where=np.isfinite(want))
+                np.testing.assert_allclose(got, want, rtol=0, atol=self.tolerance * largest)
 
     def failure(self, transforms):
         try:

@@ -118,7 +118,7 @@ def guarded(s, x):
     holds = s.add("Greater", rank, s.constant(0), dtype=tf.bool)
     if s.chance(0.6):
         largest = s.add("Max", x, s.constant(range(len(x.shape))), shape=())
-        impossible = s.add("Greater", largest, s.constant(float("inf"), x.dtype), dtype=tf.bool)
+        impossible = s.add("Greater", largest, largest, dtype=tf.bool)
         holds = s.add("LogicalNot", impossible)
     s.guards.append(s.add("Assert", holds, x, T=[x.dtype]).node)
     if s.chance(0.3):
