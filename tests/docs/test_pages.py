@@ -11,34 +11,28 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from support import graphs
 from support.commands import command, python
+from support.pages import code_blocks
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def read_graph(path):
-    return tf.compat.v1.GraphDef.FromString(path.read_bytes())
-
-
 def ops(path):
-    return {node.op for node in read_graph(path).node}
+    return {node.op for node in graphs.read(path).node}
 
 
 def accuracy(path):
     data = np.load(ROOT / "examples/digits_test.npz")
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        tf.import_graph_def(read_graph(path), name="")
+        tf.import_graph_def(graphs.read(path), name="")
         return (session.run("probabilities:0", {"image:0": data["image"]}).argmax(1) == data["label"]).mean()
 
 
 def test_the_recipes_do_what_they_say(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    script = "\n".join(code_blocks("docs/recipes.md", "sh"))
+    script = "\n".join(code_blocks("recipes.md", "sh"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
@@ -60,7 +54,7 @@ def test_the_recipes_do_what_they_say(tmp_path):
 def test_the_python_example_runs(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    (example,) = code_blocks("docs/commands.md", "python")
+    (example,) = code_blocks("commands.md", "python")
     assert "passed\n[None, 8, 8, 1]" in python(example).stdout
 
 

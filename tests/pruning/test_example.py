@@ -1,30 +1,24 @@
 """Runs the example of docs/pruning.md."""
 
-import re
 import shlex
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from support import graphs
 from support.commands import command
+from support.pages import code_block
 
-PAGE = Path(__file__).parents[2] / "docs/pruning.md"
-
-
-def code_block(language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    return code
+PAGE = "pruning.md"
 
 
 def test_both_commands_print_the_table_and_give_the_masked_layer(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(code_block("python"), example := {})
-    for line in code_block("sh").replace("\\\n", "").splitlines():
+    exec(code_block(PAGE, "python"), example := {})
+    for line in code_block(PAGE, "sh").replace("\\\n", "").splitlines():
         done = command(*shlex.split(line))
         assert done.returncode == 0, done.stderr
-        assert code_block("text") in done.stderr
+        assert code_block(PAGE, "text") in done.stderr
 
     x = np.eye(64, dtype=np.float32)
     expected = tf.nn.softmax(example["values"] * example["keep"])

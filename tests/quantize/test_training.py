@@ -1,9 +1,7 @@
 """Runs the example of docs/quantize-utilities.md: fake quantization is built in, trained, and made real."""
 
-import re
 import shlex
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,25 +9,21 @@ import tensorflow as tf
 
 from support.commands import command
 from support.graphs import evaluate, node, read
+from support.pages import code_block
 
-PAGE = Path(__file__).parents[2] / "docs/quantize-utilities.md"
-
-
-def code_block(language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    return code
+PAGE = "quantize-utilities.md"
 
 
 def test_learned_ranges_end_up_in_an_eight_bit_graph(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = {}
-    exec(code_block("python"), example)
+    exec(code_block(PAGE, "python"), example)
     checkpoint = tf.train.load_checkpoint("training/model")
     assert checkpoint.get_tensor("fake_quantization_step") == 200
     learned = [checkpoint.get_tensor(f"{layer}/quant/max") for layer in ("fc1", "fc2")]
     assert 6.0 not in learned
 
-    done = command(*shlex.split(code_block("sh").replace("\\\n", " ")))
+    done = command(*shlex.split(code_block(PAGE, "sh").replace("\\\n", " ")))
     assert done.returncode == 0, done.stderr
 
     graph_def = read(tmp_path / "eight_bit.pb")
