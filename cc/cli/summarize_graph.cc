@@ -89,7 +89,7 @@ void PrintSummary(const Summary& summary, const std::string& path) {
 
 void PrintStructure(const Graph& graph) {
   for (const Node* node : ExecutionOrder(graph)) {
-    std::vector<Edge> edges(node->inputs().begin(), node->inputs().end());
+    std::vector<Output> edges(node->inputs().begin(), node->inputs().end());
     edges.insert(edges.end(), node->controls().begin(), node->controls().end());
     std::cout << node->name() << " (" << node->op() << "): [" << Joined(edges, ", ", SpellEdge) << "]";
     if (const std::optional<Tensor> value = node->value())

@@ -25,6 +25,7 @@ class Blob {
     // Returns the bytes in place if they exist, or else computes them into `scratch`.
     virtual const char* Read(size_t offset, size_t size, char* scratch) const = 0;
     virtual const char* memory() const { return nullptr; }
+    virtual void Evict() const {}
     virtual int formula_depth() const { return 0; }
   };
 
@@ -53,6 +54,10 @@ class Blob {
   void ForEachBlock(absl::FunctionRef<void(size_t offset, std::string_view block)> visit) const;
   void CopyTo(char* out) const;
   std::string ToString() const;
+  // Says that little of the source will be read soon, so that a mapped file can give up its pages.
+  void Evict() const {
+    if (source_) source_->Evict();
+  }
   uint64_t Fingerprint() const;
   bool operator==(const Blob& other) const;
 

@@ -46,7 +46,7 @@ Conditions::Id Conditions::Of(Output output) {
 
 Conditions::Id Conditions::OfDataInputs(const Node& node) {
   Id id = kAlways;
-  for (const Edge& edge : node.inputs()) id = Both(id, Of(edge));
+  for (const Output& edge : node.inputs()) id = Both(id, Of(edge));
   return id;
 }
 
@@ -64,8 +64,8 @@ Conditions::Id Conditions::Work(const Node& node) {
   if (IsMerge(node)) return OfMerge(node);
   if (node.Is("ControlTrigger")) return Intern({own});
   Id id = kAlways;
-  for (const Edge& edge : node.inputs()) id = Both(id, OfKnown(edge));
-  for (const Edge& edge : node.controls()) id = Both(id, OfKnown(edge));
+  for (const Output& edge : node.inputs()) id = Both(id, OfKnown(edge));
+  for (const Output& edge : node.controls()) id = Both(id, OfKnown(edge));
   if (IsExit(node)) return OfExit(node, id);
   // A loop variable's Enter reaches the first iteration alone, and NextIteration all the others.
   if (FeedsLoopVariable(node)) id = With(id, own);
@@ -77,7 +77,7 @@ Conditions::Id Conditions::OfMerge(const Node& merge) {
 
   std::optional<Terms> common;
   Id any = kAlways;
-  for (const Edge& edge : merge.inputs()) {
+  for (const Output& edge : merge.inputs()) {
     const Id id = OfKnown(edge);
     any = Both(any, id);
     if (!common) common = *terms_[id];

@@ -69,11 +69,11 @@ Effect Effects::OfFunction(const Function& function) {
 Effect Effects::UpTo(Node& root) {
   walk_.Visit(root, [&](Node& node) {
     Effect effect = Of(node);
-    for (const Edge& edge : node.inputs()) {
+    for (const Output& edge : node.inputs()) {
       // The walk has not seen the body of the loop yet.
       effect = std::max(effect, IsBackEdge(*edge, node) ? Effect::kWrite : up_to_[*edge]);
     }
-    for (const Edge& edge : node.controls()) effect = std::max(effect, up_to_[*edge]);
+    for (const Output& edge : node.controls()) effect = std::max(effect, up_to_[*edge]);
     up_to_[node] = effect;
   });
   return up_to_[root];

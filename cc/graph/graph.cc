@@ -8,6 +8,19 @@
 
 namespace graph_transforms {
 
+Node::Node(Graph& graph, const Node& original)
+    : graph_(&graph),
+      traits_(original.traits_),
+      id_(original.id_),
+      previous_(original.previous_),
+      next_(original.next_),
+      listing_(original.listing_),
+      name_(original.name_),
+      small_content_(original.small_content_),
+      inputs_(original.inputs_),
+      uses_(original.uses_),
+      rare_(original.rare_ ? std::make_unique<Rare>(*original.rare_) : nullptr) {}
+
 std::string Interface::CurrentName(std::string_view name) const {
   std::string current(name);
   for (const auto& [from, to] : renamed) {
@@ -18,40 +31,24 @@ std::string Interface::CurrentName(std::string_view name) const {
 
 Graph& Graph::operator=(const Graph& other) {
   if (this == &other) return *this;
-  Clear();
   pool_ = other.pool_;
-  Node* const copies = static_cast<Node*>(arena_.allocate(other.by_id_.size() * sizeof(Node) + 1, alignof(Node)));
-  const auto copy_of = [&](const Node* node) { return node ? copies + node->id_ : nullptr; };
-  by_id_.reserve(other.by_id_.size());
-  for (const Node* original : other.by_id_) {
-    Node& node = *by_id_.emplace_back(new (copy_of(original)) Node(*original));
-    node.graph_ = this;
-    node.previous_ = copy_of(node.previous_);
-    node.next_ = copy_of(node.next_);
-    for (Edge& edge : node.inputs_) edge.node = copy_of(edge.node);
-    for (Edge& edge : node.controls_) edge.node = copy_of(edge.node);
-    for (Use& use : node.uses_) use.reader = copy_of(use.reader);
+  blocks_.clear();
+  by_name_.clear();
+  by_name_.reserve(other.size());
+  for (int id = 0; id < other.id_count(); ++id) {
+    if (!Store(Node(*this, other.node(id))).removed()) by_name_.insert({id});
   }
-  by_name_ = other.by_name_;
   former_names_ = other.former_names_;
-  for (auto& [name, node] : by_name_) node = copy_of(node);
-  for (auto& [name, node] : former_names_) node = copy_of(node);
   last_suffix_ = other.last_suffix_;
   listed_ids_ = other.listed_ids_;
-  first_ = copy_of(other.first_);
-  last_ = copy_of(other.last_);
+  first_ = other.first_;
+  last_ = other.last_;
   interface_ = other.interface_;
   library_ = other.library_;
   other_fields_ = other.other_fields_;
   producer_ = other.producer_;
   edits_ = other.edits_;
   return *this;
-}
-
-void Graph::Clear() {
-  for (Node* node : by_id_) node->~Node();
-  by_id_.clear();
-  arena_.release();
 }
 
 std::vector<Node*> Graph::Nodes() const {
@@ -63,7 +60,7 @@ std::vector<Node*> Graph::Nodes() const {
 
 Node* Graph::Find(std::string_view name) const {
   const auto found = by_name_.find(name);
-  return found == by_name_.end() ? nullptr : found->second;
+  return found == by_name_.end() ? nullptr : &node(found->id);
 }
 
 std::string Graph::NearestNames(std::string_view name) const {
@@ -84,26 +81,37 @@ Output Graph::GetTensor(std::string_view name, std::string_view role) const {
   return {Get(tensor.node, role), std::max(tensor.port, 0)};
 }
 
-Node& Graph::NewNode(std::string_view name, const Op& op, Node* place) {
+Node& Graph::Store(Node node) {
+  if (node.id() % kBlockNodes == 0) blocks_.emplace_back().reserve(kBlockNodes);
+  return blocks_.back().emplace_back(std::move(node));
+}
+
+void Graph::Insert(Node& node, int before) {
+  node.next_ = before;
+  node.previous_ = std::exchange(PreviousOf(before), node.id());
+  NextOf(node.previous_) = node.id();
+}
+
+Node& Graph::NewNode(const Traits& traits, Node* place) {
   CountEdit();
-  Node* node = new (arena_.allocate(sizeof(Node), alignof(Node))) Node(*this, by_id_.size(), name, op);
-  by_id_.push_back(node);
-  while (place && place->removed()) place = place->next_;
-  node->next_ = place;
-  node->previous_ = std::exchange(place ? place->previous_ : last_, node);
-  (node->previous_ ? node->previous_->next_ : first_) = node;
-  return *node;
+  if (place && place->removed()) place = After(*place);
+  Node& node = Store(Node(*this, id_count(), traits));
+  Insert(node, place ? place->id() : Node::kNone);
+  return node;
+}
+
+bool Graph::TryName(Node& node, Texts::Id name) {
+  node.name_ = name;
+  return by_name_.insert({node.id()}).second;
 }
 
 void Graph::ClaimName(Node& node, std::string_view wish) {
-  node.name_ = pool_->Save(wish);
-  while (!by_name_.emplace(node.name_, &node).second) {
-    node.name_ = pool_->Save(absl::StrCat(wish, "_", ++last_suffix_[wish]));
-  }
+  Texts::Id name = pool_->texts().Add(wish);
+  while (!TryName(node, name)) name = pool_->texts().Add(absl::StrCat(wish, "_", ++last_suffix_[wish]));
 }
 
 Node& Graph::Add(std::string_view name, std::string_view op, Node* place) {
-  Node& node = NewNode({}, pool_->GetOp(op), place);
+  Node& node = NewNode(pool_->GetTraits({&pool_->GetOp(op), {}, {}}), place);
   ClaimName(node, name);
   return node;
 }
@@ -115,10 +123,9 @@ void Graph::Remove(Node& node) {
   }
   CountEdit();
   by_name_.erase(node.name());
-  (node.previous_ ? node.previous_->next_ : first_) = node.next_;
-  (node.next_ ? node.next_->previous_ : last_) = node.previous_;
-  node.content_ = {};
-  node.removed_ = true;
+  NextOf(node.previous_) = node.next_;
+  PreviousOf(node.next_) = std::exchange(node.previous_, Node::kRemoved);
+  node.SetContent({});
 }
 
 void Graph::RemoveAll(absl::Span<Node* const> nodes) {
@@ -128,7 +135,7 @@ void Graph::RemoveAll(absl::Span<Node* const> nodes) {
 
 void Graph::Rename(Node& node, std::string_view name) {
   CountEdit();
-  if (pool_->MayUseColocation()) former_names_.emplace(node.name(), &node);
+  if (pool_->MayUseColocation()) former_names_.emplace(node.name(), node.id());
   by_name_.erase(node.name());
   ClaimName(node, name);
 }
@@ -139,7 +146,7 @@ void Graph::RenameAll(absl::FunctionRef<std::string(const Node&)> new_name) {
   by_name_.clear();
   by_name_.reserve(count);
   for (Node& node : *this) {
-    if (pool_->MayUseColocation()) former_names_.emplace(node.name(), &node);
+    if (pool_->MayUseColocation()) former_names_.emplace(node.name(), node.id());
     ClaimName(node, new_name(node));
   }
 }
@@ -152,16 +159,36 @@ void Graph::PassName(Node& old, Node& heir) {
 }
 
 void Graph::Reorder(absl::Span<Node* const> all_nodes) {
-  first_ = last_ = nullptr;
-  for (Node* node : all_nodes) {
-    node->previous_ = std::exchange(last_, node);
-    node->next_ = nullptr;
-    (node->previous_ ? node->previous_->next_ : first_) = node;
+  first_ = last_ = Node::kNone;
+  for (Node* node : all_nodes) Insert(*node, Node::kNone);
+}
+
+void Graph::Compact() {
+  // It takes a pass over all nodes, which only the removal of a fair share of them pays for.
+  const int old_count = id_count();
+  if (old_count - size() <= size() / 8) return;
+  std::vector<int> new_ids(old_count, Node::kNone);
+  for (int id = 0, count = 0; id < old_count; ++id) {
+    if (!node(id).removed()) new_ids[id] = count++;
   }
+  const auto renumber = [&](int& id) { id = id == Node::kNone ? id : new_ids[id]; };
+  for (int id = 0; id < old_count; ++id) {
+    if (new_ids[id] == Node::kNone) continue;
+    node(id).ForEachId(renumber);
+    if (new_ids[id] != id) node(new_ids[id]) = std::move(node(id));
+  }
+  blocks_.resize((size() + kBlockNodes - 1) / kBlockNodes);
+  while (size() % kBlockNodes != 0 && blocks_.back().size() > size() % kBlockNodes) blocks_.back().pop_back();
+  for (const Named& named : by_name_) renumber(named.id);
+  for (auto& [name, id] : former_names_) renumber(id);
+  for (int& id : listed_ids_) renumber(id);
+  listed_ids_.erase(std::remove(listed_ids_.begin(), listed_ids_.end(), Node::kNone), listed_ids_.end());
+  renumber(first_);
+  renumber(last_);
 }
 
 void Graph::MarkListedNodes() {
-  for (int id : std::exchange(listed_ids_, {})) by_id_[id]->listing_ = {};
+  for (int id : std::exchange(listed_ids_, {})) node(id).listing_ = {};
   const auto mark = [&](const std::vector<std::string>& names, bool fed) {
     for (const std::string& name : names) {
       const TensorName tensor = TensorName::Parse(name);
@@ -187,7 +214,8 @@ void Graph::RepairColocation() {
     if (!attr) continue;
     const auto target_of = [&](std::string_view name) {
       const auto renamed = former_names_.find(name);
-      return renamed != former_names_.end() && !renamed->second->removed() ? renamed->second : Find(name);
+      Node* target = renamed == former_names_.end() ? nullptr : NodeOrNull(renamed->second);
+      return target && !target->removed() ? target : Find(name);
     };
     const auto is_current = [&](std::string_view entry) {
       return !absl::ConsumePrefix(&entry, kPrefix) || (target_of(entry) && target_of(entry)->name() == entry);

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "cc/graph/library.h"
 #include "cc/graph/node.h"
+#include "cc/graph/node_map.h"
 
 namespace graph_transforms {
 
@@ -40,11 +42,7 @@ class Graph {
     explicit Iterator(Node* node) : node_(node) {}
     Node& operator*() const { return *node_; }
     bool operator!=(const Iterator& other) const { return node_ != other.node_; }
-    void operator++() {
-      do {
-        node_ = node_->next_;
-      } while (node_ && node_->removed());
-    }
+    void operator++() { node_ = node_->graph().After(*node_); }
 
    private:
     Node* node_;
@@ -52,18 +50,24 @@ class Graph {
 
   explicit Graph(std::shared_ptr<Pool> pool = std::make_shared<Pool>()) : pool_(std::move(pool)) {}
   // A copy shares the weights and keeps the node ids.
-  Graph(const Graph& other) { *this = other; }
+  Graph(const Graph& other) : Graph(other.pool_) { *this = other; }
   Graph& operator=(const Graph& other);
-  ~Graph() { Clear(); }
 
   // In graph order. Nodes may be added and removed on the way.
-  Iterator begin() const { return Iterator(first_); }
+  Iterator begin() const { return Iterator(NodeOrNull(first_)); }
   Iterator end() const { return Iterator(nullptr); }
   size_t size() const { return by_name_.size(); }
   std::vector<Node*> Nodes() const;
 
+  Node& node(int id) const {
+    return blocks_[static_cast<size_t>(id) / kBlockNodes][static_cast<size_t>(id) % kBlockNodes];
+  }
   // Null for the last node.
-  Node* After(const Node& node) const { return node.next_; }
+  Node* After(const Node& node) const {
+    Node* next = NodeOrNull(node.next_);
+    while (next && next->removed()) next = NodeOrNull(next->next_);
+    return next;
+  }
   Node* Find(std::string_view name) const;
   // " Did you mean ...?", or nothing.
   std::string NearestNames(std::string_view name) const;
@@ -86,6 +90,8 @@ class Graph {
   // Removes `old`, and gives its name and listing to `heir`.
   void PassName(Node& old, Node& heir);
   void Reorder(absl::Span<Node* const> all_nodes);
+  // Frees the removed nodes, if they are many. Neither ids nor pointers to nodes survive this.
+  void Compact();
 
   Interface& interface() { return interface_; }
   const Interface& interface() const { return interface_; }
@@ -111,25 +117,63 @@ class Graph {
 
  private:
   friend class GraphReader;
+  friend class Snapshot;
 
-  Node& NewNode(std::string_view name, const Op& op, Node* place);
+  // Nodes are allocated in blocks, which never move.
+  static constexpr size_t kBlockNodes = 64;
+
+  // An entry of the index of names. It is hashed by its node's name, so the id may change.
+  struct Named {
+    mutable int id;
+  };
+  struct ByName {
+    using is_transparent = void;
+    std::string_view NameOf(std::string_view name) const { return name; }
+    std::string_view NameOf(Named named) const { return graph->node(named.id).name(); }
+    template <typename Key>
+    size_t operator()(const Key& key) const {
+      return absl::HashOf(NameOf(key));
+    }
+    template <typename A, typename B>
+    bool operator()(const A& a, const B& b) const {
+      return NameOf(a) == NameOf(b);
+    }
+    const Graph* graph;
+  };
+
+  int id_count() const { return blocks_.empty() ? 0 : blocks_.back().back().id() + 1; }
+  Node* NodeOrNull(int id) const { return id == Node::kNone ? nullptr : &node(id); }
+  int& NextOf(int id) { return id == Node::kNone ? first_ : node(id).next_; }
+  int& PreviousOf(int id) { return id == Node::kNone ? last_ : node(id).previous_; }
+  Node& Store(Node node);
+  Node& NewNode(const Traits& traits, Node* place);
+  void Insert(Node& node, int before);
+  // False if another node has the name.
+  bool TryName(Node& node, Texts::Id name);
   void ClaimName(Node& node, std::string_view wish);
-  void Clear();
 
   std::shared_ptr<Pool> pool_;
-  Arena arena_;
-  std::vector<Node*> by_id_;
-  absl::flat_hash_map<std::string_view, Node*> by_name_;
+  mutable std::vector<std::vector<Node>> blocks_;
+  absl::flat_hash_set<Named, ByName, ByName> by_name_{0, ByName{this}, ByName{this}};
   absl::flat_hash_map<std::string, int> last_suffix_;
-  absl::flat_hash_map<std::string_view, Node*> former_names_;
+  absl::flat_hash_map<std::string_view, int> former_names_;
   std::vector<int> listed_ids_;
-  Node* first_ = nullptr;
-  Node* last_ = nullptr;
+  int first_ = Node::kNone, last_ = Node::kNone;
   Interface interface_;
   Library library_;
   std::string other_fields_;
   int producer_ = 0;
   int64_t edits_ = 0;
 };
+
+// These need the whole of Graph, and are too hot for a call.
+inline std::string_view Node::name() const { return graph_->pool().texts()[name_]; }
+
+inline Output PackedInput::Unpack(const Node& reader) const {
+  Node& node = reader.graph().node(source);
+  return {node, node.uses_[use_index].port};
+}
+
+inline Use PackedUse::Unpack(const Node& source) const { return {&source.graph().node(reader), slot, port}; }
 
 }  // namespace graph_transforms

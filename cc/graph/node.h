@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "cc/graph/edges.h"
 #include "cc/graph/error.h"
 #include "cc/graph/names.h"
 #include "cc/graph/pool.h"
@@ -16,35 +18,6 @@
 namespace graph_transforms {
 
 class Graph;
-class Node;
-
-// A tensor: one port of a node. A node converts to its first output.
-struct Output {
-  Output() = default;
-  Output(Node& node, int port = 0) : node(&node), port(port) {}
-
-  Node* operator->() const { return node; }
-  Node& operator*() const { return *node; }
-  bool operator==(const Output& other) const { return node == other.node && port == other.port; }
-  bool operator!=(const Output& other) const { return !(*this == other); }
-
-  Node* node = nullptr;
-  int port = 0;
-};
-
-// An edge as its reader holds it. It knows its place among the source's uses, so it can be moved in constant time.
-struct Edge : Output {
-  int use_index = 0;
-};
-
-// An edge as its source holds it.
-struct Use {
-  Node* reader;
-  int slot;  // In the reader's inputs, or in its controls.
-  int port;  // kControlPort for a control edge.
-
-  bool is_control() const { return port == kControlPort; }
-};
 
 // How the graph's interface names a node. It goes with the name, whichever node bears that.
 struct Listing {
@@ -54,19 +27,23 @@ struct Listing {
   bool higher_port = false;  // One of the listed tensors is not port 0.
 };
 
-// A node stays addressable after it is removed, until its graph goes.
+// A node stays addressable after it is removed, until its graph is compacted between two transforms.
+// It is small, since a file can spell one in a few dozen bytes: it refers to other nodes and to texts by id.
 class Node {
  public:
+  // A smaller content is packed among the texts: a blob of its own would outweigh it, or hold a page of the file.
+  static constexpr size_t kSmallestSharedContent = 512;
+
   Graph& graph() const { return *graph_; }
   int id() const { return id_; }
-  bool removed() const { return removed_; }
-  std::string_view name() const { return name_; }
-  std::string_view device() const { return device_; }
+  bool removed() const { return previous_ == kRemoved; }
+  inline std::string_view name() const;
+  std::string_view device() const { return traits_->device; }
   void SetDevice(std::string_view device);
 
-  std::string_view op() const { return op_->name(); }
-  const Op& op_info() const { return *op_; }
-  bool Is(std::string_view op) const { return op_->name() == op; }
+  std::string_view op() const { return op_info().name(); }
+  const Op& op_info() const { return *traits_->op; }
+  bool Is(std::string_view op) const { return op_info().name() == op; }
   bool IsAnyOf(std::initializer_list<std::string_view> ops) const {
     return std::find(ops.begin(), ops.end(), op()) != ops.end();
   }
@@ -77,12 +54,12 @@ class Node {
   bool listed() const { return listing_.fed || listing_.fetched; }
 
   // Edges. `inputs` are the data inputs alone; asking for one that a malformed node lacks is an Error.
-  absl::Span<const Edge> inputs() const { return inputs_; }
-  absl::Span<const Edge> controls() const { return controls_; }
-  absl::Span<const Use> uses() const { return uses_; }
+  InputList inputs() const { return {*this, inputs_}; }
+  InputList controls() const { return {*this, rare_ ? rare_->controls : absl::Span<const PackedInput>()}; }
+  UseList uses() const { return {*this, uses_}; }
   int input_count() const { return inputs_.size(); }
   Output input(int index) const;
-  std::vector<Output> CopyInputs() const { return {inputs_.begin(), inputs_.end()}; }
+  std::vector<Output> CopyInputs() const { return {inputs().begin(), inputs().end()}; }
   bool HasDataReaders() const;
   bool HasControlReaders() const;
   // The ports that are read, in ascending order.
@@ -94,6 +71,8 @@ class Node {
   void SetInput(int index, Output source);
   void SetInputs(absl::Span<const Output> sources);
   void AddControl(Node& source);
+  // A control edge if the port is kControlPort, and otherwise an input.
+  void AddEdge(Output source) { source.port == kControlPort ? AddControl(*source) : AddInput(source); }
   void RemoveControl(int index);
   void RemoveControlsIf(absl::FunctionRef<bool(Node& source)> unwanted);
   void ClearEdges();
@@ -103,16 +82,16 @@ class Node {
   std::vector<Node*> DetachControlReaders();
 
   // Attributes, sorted by key. A tensor under "value" has its tensor_content apart, in content().
-  absl::Span<const Attr* const> attrs() const { return attrs_; }
-  const Blob& content() const { return content_; }
+  absl::Span<const Attr* const> attrs() const { return traits_->attrs; }
+  Blob content() const;
   const Attr* FindAttr(std::string_view key) const;
   // The attribute, or else the op's default, or else an empty value.
   const AttrValue& attr(std::string_view key) const;
   AttrValue CopyAttrWithContent(const Attr& attr) const;
 
-  Node& SetAttr(const Attr& attr);
+  Node& SetAttr(const Attr& attr) { return SetAttrs({&attr}); }
+  Node& SetAttrs(absl::Span<const Attr* const> attrs);
   Node& SetAttr(std::string_view key, const AttrValue& value);
-  Node& SetEncodedAttr(std::string_view entry, const Blob& source);  // `entry` lies within `source`.
   Node& SetType(std::string_view key, DataType dtype);
   Node& SetTypes(std::string_view key, absl::Span<const DataType> dtypes);
   Node& SetInt(std::string_view key, int64_t value);
@@ -123,6 +102,7 @@ class Node {
   Node& CopyAttr(const Node& from, std::string_view key);
   void CopyAllAttrs(const Node& from);
   void RemoveAttr(std::string_view key);
+  void RemoveAttrsIf(absl::FunctionRef<bool(const Attr&)> unwanted);
 
   // The value of a Const, whether or not it is fed.
   std::optional<Tensor> value() const;
@@ -131,51 +111,51 @@ class Node {
   size_t stored_bytes() const;
 
   // The encoded NodeDef fields that have no member here: debug and type information, and unknown ones.
-  std::string_view other_fields() const { return other_fields_; }
+  std::string_view other_fields() const;
   void SetOtherFields(std::string_view fields);
 
  private:
   friend class Graph;
   friend class GraphReader;
+  friend class Snapshot;
+  friend struct PackedInput;
 
-  Node(Graph& graph, int id, std::string_view name, const Op& op) : graph_(&graph), id_(id), name_(name), op_(&op) {}
+  // In place of an id.
+  static constexpr int kNone = -1, kRemoved = -2;
 
-  Edge& EdgeOf(const Use& use);
-  Edge Link(Output source, int slot);
-  void Unlink(const Edge& edge);
+  // What most nodes do without.
+  struct Rare {
+    absl::InlinedVector<PackedInput, 2> controls;
+    Blob large_content;
+    Texts::Id other_fields = Texts::kEmpty;
+  };
+
+  Node(Graph& graph, int id, const Traits& traits) : graph_(&graph), traits_(&traits), id_(id) {}
+  Node(Graph& graph, const Node& original);
+
+  Rare& rare() { return *(rare_ ? rare_ : rare_ = std::make_unique<Rare>()); }
+  template <typename Visit>
+  void ForEachId(Visit visit) {
+    for (int* id : {&id_, &previous_, &next_}) visit(*id);
+    for (PackedUse& use : uses_) visit(use.reader);
+    for (PackedInput& edge : inputs_) visit(edge.source);
+    for (size_t i = 0; i < controls().size(); ++i) visit(rare_->controls[i].source);
+  }
+  PackedInput Link(Output source, int slot);
+  void Unlink(PackedInput edge);
+  void SetTraits(const Traits& traits);
+  void SetContent(const Blob& content);
+  void CopyContent(const Node& from);
   Node& SetScalarAttr(std::string_view key, int field, uint64_t value);
 
   Graph* graph_;
-  Node* previous_ = nullptr;
-  Node* next_ = nullptr;
-  int id_;
+  const Traits* traits_;
+  int id_, previous_ = kNone, next_ = kNone;
   Listing listing_;
-  bool removed_ = false;
-  std::string_view name_;
-  const Op* op_;
-  absl::InlinedVector<Edge, 2> inputs_;
-  absl::InlinedVector<Use, 2> uses_;
-  std::vector<Edge> controls_;
-  absl::InlinedVector<const Attr*, 4> attrs_;
-  Blob content_;
-  std::string_view device_;
-  std::string_view other_fields_;
-};
-
-// Something about each node, found by its id. It grows with the graph.
-template <typename T>
-class NodeMap {
- public:
-  T& operator[](const Node& node) {
-    if (static_cast<size_t>(node.id()) >= values_.size()) values_.resize(2 * node.id() + 16);
-    return values_[node.id()].value;
-  }
-
- private:
-  struct Slot {  // Keeps vector<bool> out of it.
-    T value{};
-  };
-  std::vector<Slot> values_;
+  Texts::Id name_ = Texts::kEmpty, small_content_ = Texts::kEmpty;
+  absl::InlinedVector<PackedInput, 2> inputs_;
+  absl::InlinedVector<PackedUse, 1> uses_;
+  std::unique_ptr<Rare> rare_;
 };
 
 }  // namespace graph_transforms

@@ -10,27 +10,50 @@ namespace graph_transforms {
 using tensorflow::TensorProto;
 using tensorflow::TensorShapeProto;
 
+void Node::SetTraits(const Traits& traits) {
+  graph_->CountEdit();
+  traits_ = &graph_->pool().GetTraits(traits);
+}
+
 void Node::SetDevice(std::string_view device) {
-  if (device == device_) return;
-  graph_->CountEdit();
-  device_ = graph_->pool().Save(device);
+  if (device != traits_->device) SetTraits({traits_->op, graph_->pool().GetDevice(device), traits_->attrs});
 }
 
-void Node::SetOp(std::string_view op) {
-  graph_->CountEdit();
-  op_ = &graph_->pool().GetOp(op);
+void Node::SetOp(std::string_view op) { SetTraits({&graph_->pool().GetOp(op), traits_->device, traits_->attrs}); }
+
+std::string_view Node::other_fields() const {
+  return rare_ ? graph_->pool().texts()[rare_->other_fields] : std::string_view();
 }
 
-void Node::SetOtherFields(std::string_view fields) { other_fields_ = graph_->pool().Save(fields); }
+void Node::SetOtherFields(std::string_view fields) {
+  if (rare_ || !fields.empty()) rare().other_fields = graph_->pool().texts().Add(fields);
+}
+
+Blob Node::content() const {
+  if (small_content_ != Texts::kEmpty) return graph_->pool().texts().Share(small_content_);
+  return rare_ ? rare_->large_content : Blob();
+}
+
+void Node::SetContent(const Blob& content) {
+  const bool large = content.size() >= kSmallestSharedContent;
+  small_content_ = large ? Texts::kEmpty : graph_->pool().texts().Add(content);
+  if (large || rare_) rare().large_content = large ? content : Blob();
+}
+
+void Node::CopyContent(const Node& from) {
+  const Texts::Id small = from.small_content_;
+  SetContent(from.rare_ ? from.rare_->large_content : Blob());
+  small_content_ = small;
+}
 
 const Attr* Node::FindAttr(std::string_view key) const {
-  const auto found = std::find_if(attrs_.begin(), attrs_.end(), [&](const Attr* attr) { return attr->key == key; });
-  return found == attrs_.end() ? nullptr : *found;
+  const auto found = std::find_if(attrs().begin(), attrs().end(), [&](const Attr* attr) { return attr->key == key; });
+  return found == attrs().end() ? nullptr : *found;
 }
 
 const AttrValue& Node::attr(std::string_view key) const {
   if (const Attr* own = FindAttr(key)) return *own->value;
-  if (const OpDef* def = op_->signature()) {
+  if (const OpDef* def = op_info().signature()) {
     for (const OpDef::AttrDef& declared : def->attr()) {
       if (declared.name() == key) return declared.default_value();
     }
@@ -40,22 +63,18 @@ const AttrValue& Node::attr(std::string_view key) const {
 
 AttrValue Node::CopyAttrWithContent(const Attr& attr) const {
   AttrValue value = *attr.value;
-  if (attr.key == kValueAttr && !content_.empty()) value.mutable_tensor()->set_tensor_content(content_.ToString());
+  if (attr.key == kValueAttr && !content().empty()) value.mutable_tensor()->set_tensor_content(content().ToString());
   return value;
 }
 
-Node& Node::SetAttr(const Attr& attr) {
-  graph_->CountEdit();
-  if (attr.key == kValueAttr) content_ = {};
-  const auto place =
-      std::partition_point(attrs_.begin(), attrs_.end(), [&](const Attr* a) { return a->key < attr.key; });
-  if (place == attrs_.end()) {
-    attrs_.push_back(&attr);
-  } else if ((*place)->key == attr.key) {
-    *place = &attr;
-  } else {
-    attrs_.insert(place, &attr);
+Node& Node::SetAttrs(absl::Span<const Attr* const> attrs) {
+  if (attrs.empty()) return *this;
+  Traits traits = *traits_;
+  for (const Attr* attr : attrs) {
+    traits.Set(*attr);
+    if (attr->key == kValueAttr) SetContent({});
   }
+  SetTraits(traits);
   return *this;
 }
 
@@ -64,30 +83,9 @@ Node& Node::SetAttr(std::string_view key, const AttrValue& value) {
   wire::AppendField(entry, wire::kMapKey, key);
   wire::AppendField(entry, wire::kMapValue, Serialize(value));
   const Blob source(std::move(entry));
-  return SetEncodedAttr(source.view(), source);
-}
-
-Node& Node::SetEncodedAttr(std::string_view entry, const Blob& source) {
-  Pool& pool = graph_->pool();
-  if (wire::Find(entry, wire::kMapKey) != kValueAttr) return SetAttr(pool.GetAttr(entry));
-  // Step over the content of the tensor, and leave the rest to the generated parser.
-  const std::string_view whole = wire::Find(entry, wire::kMapValue),
-                         tensor = wire::Find(whole, AttrValue::kTensorFieldNumber);
-  const bool tensor_alone = whole.size() == wire::FieldSize(AttrValue::kTensorFieldNumber, tensor.size());
-  if (tensor.empty() || !tensor_alone) return SetAttr(pool.GetAttr(entry));
-  std::string_view content;
-  std::string header, value;
-  wire::Reader reader(tensor);
-  for (wire::Field field; reader.Next(field);) {
-    if (field.Is(TensorProto::kTensorContentFieldNumber)) {
-      content = field.payload;
-    } else {
-      header.append(field.whole);
-    }
-  }
-  wire::AppendField(value, AttrValue::kTensorFieldNumber, header);
-  SetAttr(pool.GetAttr(kValueAttr, value));
-  if (!content.empty()) content_ = source.Slice(content);
+  const auto [attr, content] = graph_->pool().GetAttrAndContent(source.view());
+  SetAttr(*attr);
+  if (!content.empty()) SetContent(source.Slice(content));
   return *this;
 }
 
@@ -132,33 +130,40 @@ Node& Node::CopyAttr(const Node& from, std::string_view key) {
     return fallback.value_case() == AttrValue::VALUE_NOT_SET ? *this : SetAttr(key, fallback);
   }
   SetAttr(*own);
-  if (key == kValueAttr) content_ = from.content_;
+  if (key == kValueAttr) CopyContent(from);
   return *this;
 }
 
 void Node::CopyAllAttrs(const Node& from) {
-  graph_->CountEdit();
-  attrs_ = from.attrs_;
-  content_ = from.content_;
+  SetTraits({traits_->op, traits_->device, from.traits_->attrs});
+  CopyContent(from);
 }
 
 void Node::RemoveAttr(std::string_view key) {
-  const Attr* attr = FindAttr(key);
-  if (!attr) return;
-  graph_->CountEdit();
-  attrs_.erase(std::find(attrs_.begin(), attrs_.end(), attr));
-  if (key == kValueAttr) content_ = {};
+  if (const Attr* unwanted = FindAttr(key)) RemoveAttrsIf([&](const Attr& attr) { return &attr == unwanted; });
+}
+
+void Node::RemoveAttrsIf(absl::FunctionRef<bool(const Attr&)> unwanted) {
+  Traits kept{traits_->op, traits_->device, {}};
+  for (const Attr* attr : attrs()) {
+    if (!unwanted(*attr)) {
+      kept.attrs.push_back(attr);
+    } else if (attr->key == kValueAttr) {
+      SetContent({});
+    }
+  }
+  if (kept.attrs.size() < attrs().size()) SetTraits(kept);
 }
 
 std::optional<Tensor> Node::value() const {
   if (!Is("Const")) return std::nullopt;
   const TensorProto& proto = attr(kValueAttr).tensor();
   if (proto.dtype() != attr("dtype").type()) return std::nullopt;
-  return Tensor::Decode(proto, proto.tensor_content().empty() ? content_ : Blob(std::string(proto.tensor_content())));
+  return Tensor::Decode(proto, proto.tensor_content().empty() ? content() : Blob(std::string(proto.tensor_content())));
 }
 
 void Node::SetValue(const Tensor& value) {
-  std::string shape, header, encoded;
+  std::string shape, header, encoded, dtype;
   for (int64_t size : value.dims()) {
     std::string dim;
     if (size != 0) wire::AppendNumber(dim, TensorShapeProto::Dim::kSizeFieldNumber, size);
@@ -168,14 +173,14 @@ void Node::SetValue(const Tensor& value) {
   wire::AppendField(header, TensorProto::kTensorShapeFieldNumber, shape);
   for (const std::string& text : value.strings()) wire::AppendField(header, TensorProto::kStringValFieldNumber, text);
   wire::AppendField(encoded, AttrValue::kTensorFieldNumber, header);
-  SetType("dtype", value.dtype());
-  SetAttr(graph_->pool().GetAttr(kValueAttr, encoded));
-  content_ = value.bytes();
+  wire::AppendNumber(dtype, AttrValue::kTypeFieldNumber, value.dtype());
+  SetAttrs({&graph_->pool().GetAttr("dtype", dtype), &graph_->pool().GetAttr(kValueAttr, encoded)});
+  SetContent(value.bytes());
 }
 
 size_t Node::stored_bytes() const {
   const Attr* header = FindAttr(kValueAttr);
-  return header ? header->encoded_value.size() + content_.size() : 0;
+  return header ? header->encoded_value.size() + content().size() : 0;
 }
 
 }  // namespace graph_transforms

@@ -9,20 +9,20 @@ Output Node::input(int index) const {
   if (index < 0 || index >= input_count()) {
     throw Invalid("node '", name(), "' has ", input_count(), " inputs, which is too few for a ", op());
   }
-  return inputs_[index];
+  return inputs()[index];
 }
 
 bool Node::HasDataReaders() const {
-  return std::any_of(uses_.begin(), uses_.end(), [](const Use& use) { return !use.is_control(); });
+  return std::any_of(uses_.begin(), uses_.end(), [](PackedUse use) { return use.port != kControlPort; });
 }
 
 bool Node::HasControlReaders() const {
-  return std::any_of(uses_.begin(), uses_.end(), [](const Use& use) { return use.is_control(); });
+  return std::any_of(uses_.begin(), uses_.end(), [](PackedUse use) { return use.port == kControlPort; });
 }
 
 std::vector<int> Node::ReadPorts() const {
   std::vector<int> ports;
-  for (const Use& use : uses_) {
+  for (const Use& use : uses()) {
     if (!use.is_control() && (ports.empty() || ports.back() != use.port)) ports.push_back(use.port);
   }
   std::sort(ports.begin(), ports.end());
@@ -32,7 +32,7 @@ std::vector<int> Node::ReadPorts() const {
 
 std::optional<Use> Node::SoleDataUse() const {
   std::optional<Use> found;
-  for (const Use& use : uses_) {
+  for (const Use& use : uses()) {
     if (use.is_control()) continue;
     if (found || use.port != 0) return std::nullopt;
     found = use;
@@ -40,22 +40,18 @@ std::optional<Use> Node::SoleDataUse() const {
   return found;
 }
 
-Edge& Node::EdgeOf(const Use& use) {
-  return use.is_control() ? use.reader->controls_[use.slot] : use.reader->inputs_[use.slot];
+PackedInput Node::Link(Output source, int slot) {
+  graph_->CountEdit();
+  source->uses_.push_back({id_, slot, source.port});
+  return {source->id_, static_cast<int>(source->uses_.size()) - 1};
 }
 
-Edge Node::Link(Output source, int slot) {
+void Node::Unlink(PackedInput edge) {
   graph_->CountEdit();
-  source->uses_.push_back({this, slot, source.port});
-  return {source, static_cast<int>(source->uses_.size()) - 1};
-}
-
-void Node::Unlink(const Edge& edge) {
-  graph_->CountEdit();
-  auto& uses = edge->uses_;
-  const int index = edge.use_index;
-  uses[index] = uses.back();
-  EdgeOf(uses[index]).use_index = index;
+  auto& uses = graph_->node(edge.source).uses_;
+  const PackedUse moved = uses[edge.use_index] = uses.back();
+  Node& reader = graph_->node(moved.reader);
+  (moved.port == kControlPort ? reader.rare_->controls : reader.inputs_)[moved.slot].use_index = edge.use_index;
   uses.pop_back();
 }
 
@@ -75,37 +71,36 @@ void Node::SetInputs(absl::Span<const Output> sources) {
 void Node::AddControl(Node& source) {
   // A repeated control edge is harmless, so a long search for one is not worth its time.
   constexpr size_t kLongestSearch = 32;
-  if (controls_.size() <= kLongestSearch) {
-    for (const Edge& edge : controls_) {
-      if (edge.node == &source) return;
-    }
-  }
-  controls_.push_back(Link({source, kControlPort}, controls_.size()));
+  auto& controls = rare().controls;
+  const auto is_source = [&](PackedInput edge) { return edge.source == source.id_; };
+  if (controls.size() <= kLongestSearch && std::any_of(controls.begin(), controls.end(), is_source)) return;
+  controls.push_back(Link({source, kControlPort}, controls.size()));
 }
 
 void Node::RemoveControl(int index) {
-  Unlink(controls_[index]);
-  if (index + 1 < static_cast<int>(controls_.size())) {
-    const Edge& moved = controls_[index] = controls_.back();
-    moved->uses_[moved.use_index].slot = index;
+  auto& controls = rare_->controls;
+  Unlink(controls[index]);
+  if (index + 1 < static_cast<int>(controls.size())) {
+    const PackedInput moved = controls[index] = controls.back();
+    graph_->node(moved.source).uses_[moved.use_index].slot = index;
   }
-  controls_.pop_back();
+  controls.pop_back();
 }
 
 void Node::RemoveControlsIf(absl::FunctionRef<bool(Node&)> unwanted) {
-  for (int i = controls_.size(); i-- > 0;) {
-    if (unwanted(*controls_[i])) RemoveControl(i);
+  for (int i = controls().size(); i-- > 0;) {
+    if (unwanted(*controls()[i])) RemoveControl(i);
   }
 }
 
 void Node::ClearEdges() {
   SetInputs({});
-  for (; !controls_.empty(); controls_.pop_back()) Unlink(controls_.back());
+  for (int i = controls().size(); i-- > 0;) RemoveControl(i);
 }
 
 void Node::MoveReaders(absl::FunctionRef<Output(int)> target) {
-  const auto uses = uses_;
-  for (const Use& use : uses) {
+  const absl::InlinedVector<Use, 4> before(uses().begin(), uses().end());
+  for (const Use& use : before) {
     if (!use.is_control()) use.reader->SetInput(use.slot, target(use.port));
   }
 }
@@ -113,7 +108,7 @@ void Node::MoveReaders(absl::FunctionRef<Output(int)> target) {
 std::vector<Node*> Node::DetachControlReaders() {
   std::vector<Node*> readers;
   for (int i = uses_.size(); i-- > 0;) {
-    const Use use = uses_[i];
+    const Use use = uses()[i];
     if (!use.is_control()) continue;
     use.reader->RemoveControl(use.slot);
     readers.push_back(use.reader);

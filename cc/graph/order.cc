@@ -78,8 +78,8 @@ NodeMap<bool> Ancestors(std::vector<Node*> roots, absl::FunctionRef<bool(const N
     const Node& node = *roots.back();
     roots.pop_back();
     if (std::exchange(reached[node], true) || stop(node)) continue;
-    for (const Edge& edge : node.inputs()) roots.push_back(edge.node);
-    for (const Edge& edge : node.controls()) roots.push_back(edge.node);
+    for (const Output& edge : node.inputs()) roots.push_back(edge.node);
+    for (const Output& edge : node.controls()) roots.push_back(edge.node);
   }
   return reached;
 }

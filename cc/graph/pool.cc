@@ -1,102 +1,43 @@
 #include "cc/graph/pool.h"
 
-#include <algorithm>
-#include <cstring>
-#include <iterator>
-#include <mutex>
-
 #include "cc/graph/proto.h"
-#include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_def.pb.h"
 
 namespace graph_transforms {
-namespace {
 
-using namespace std::string_view_literals;
-
-constexpr std::pair<std::string_view, std::string_view> kStandardOps[] = {
-#include "cc/graph/op_table.inc"
-};
-
-const OpDef* FindStandardOp(std::string_view name) {
-  static std::once_flag once[std::size(kStandardOps)];
-  static const OpDef* parsed[std::size(kStandardOps)];
-  const auto* found = std::lower_bound(std::begin(kStandardOps), std::end(kStandardOps), std::pair(name, ""sv));
-  if (found == std::end(kStandardOps) || found->first != name) return nullptr;
-  const size_t index = found - kStandardOps;
-  std::call_once(once[index], [&] { parsed[index] = new OpDef(Parse<OpDef>(found->second)); });
-  return parsed[index];
-}
-
-const OpDef* FindCustomOp(std::string_view name) {
-  const OpDef* def = nullptr;
-  return tensorflow::OpRegistry::Global()->LookUpOpDef(std::string(name), &def).ok() ? def : nullptr;
-}
-
-class HugePages : public std::pmr::memory_resource {
-  void* do_allocate(size_t size, size_t alignment) override {
-    void* memory = std::pmr::new_delete_resource()->allocate(size, alignment);
-    PreferHugePages(memory, size);
-    return memory;
-  }
-  void do_deallocate(void* memory, size_t size, size_t alignment) override {
-    std::pmr::new_delete_resource()->deallocate(memory, size, alignment);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-};
-
-std::pmr::memory_resource* HugePageResource() {
-  static auto* resource = new HugePages;
-  return resource;
-}
-
-template <typename T>
-T* New(Arena& arena, T value) {
-  return new (arena.allocate(sizeof(T), alignof(T))) T(value);
-}
-
-}  // namespace
-
-const OpDef* Op::def() const {
-  if (!def_) {
-    const OpDef* standard = FindStandardOp(name_);
-    def_ = standard ? standard : FindCustomOp(name_);
-  }
-  return *def_;
-}
-
-bool Op::is_standard() const { return FindStandardOp(name_); }
-
-Arena::Arena() : monotonic_buffer_resource(HugePageResource()) {}
+using google::protobuf::Arena;
 
 std::string_view Pool::Save(std::string_view text) {
   if (text.empty()) return {};
-  void* copy = std::memcpy(arena_.allocate(text.size(), 1), text.data(), text.size());
-  return {static_cast<const char*>(copy), text.size()};
+  char* const copy = Arena::CreateArray<char>(&arena_, text.size());
+  return {copy, text.copy(copy, text.size())};
 }
 
 Op& Pool::FindOrAddOp(std::string_view name) {
   if (const auto found = ops_.find(name); found != ops_.end()) return *found->second;
-  Op* op = New(arena_, Op(Save(name)));
+  Op* op = Arena::Create<Op>(&arena_, Save(name));
   ops_.emplace(op->name(), op);
   return *op;
 }
 
-const Op& Pool::GetOp(std::string_view name) { return FindOrAddOp(name); }
-
 const OpDef& Pool::DeclareOp(std::string_view encoded_op_def) {
-  OpDef& def = *google::protobuf::Arena::Create<OpDef>(&protos_);
+  OpDef& def = *Arena::Create<OpDef>(&arena_);
   ParseInto(def, encoded_op_def);
   FindOrAddOp(def.name()).declared_ = &def;
   return def;
 }
 
+std::string_view Pool::GetDevice(std::string_view name) {
+  if (const auto found = devices_.find(name); found != devices_.end()) return *found;
+  return *devices_.insert(Save(name)).first;
+}
+
 const Attr& Pool::GetAttr(std::string_view encoded_entry) {
   if (const auto found = attrs_.find(encoded_entry); found != attrs_.end()) return *found->second;
   const std::string_view entry = Save(encoded_entry);
-  AttrValue* value = google::protobuf::Arena::Create<AttrValue>(&protos_);
-  const Attr* attr =
-      New(arena_, Attr{wire::Find(entry, wire::kMapKey), value, wire::Find(entry, wire::kMapValue), entry});
+  AttrValue* value = Arena::Create<AttrValue>(&arena_);
+  const Attr* attr = Arena::Create<Attr>(
+      &arena_, Attr{wire::Find(entry, wire::kMapKey), value, wire::Find(entry, wire::kMapValue), entry});
   ParseInto(*value, attr->encoded_value);
   may_use_colocation_ |= attr->key == kColocationAttr;
   attrs_.emplace(entry, attr);
@@ -108,6 +49,29 @@ const Attr& Pool::GetAttr(std::string_view key, std::string_view encoded_value) 
   wire::AppendField(scratch_, wire::kMapKey, key);
   wire::AppendField(scratch_, wire::kMapValue, encoded_value);
   return GetAttr(scratch_);
+}
+
+std::pair<const Attr*, std::string_view> Pool::GetAttrAndContent(std::string_view entry) {
+  if (wire::Find(entry, wire::kMapKey) != kValueAttr) return {&GetAttr(entry), {}};
+  const std::string_view whole = wire::Find(entry, wire::kMapValue),
+                         tensor = wire::Find(whole, AttrValue::kTensorFieldNumber);
+  const bool tensor_alone = whole.size() == wire::FieldSize(AttrValue::kTensorFieldNumber, tensor.size());
+  if (tensor.empty() || !tensor_alone) return {&GetAttr(entry), {}};
+
+  // Step over the content of the tensor, and leave the rest to the generated parser.
+  std::string_view content;
+  std::string header;
+  wire::Reader reader(tensor);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.Is(tensorflow::TensorProto::kTensorContentFieldNumber)) {
+      content = field.payload;
+    } else {
+      header.append(field.whole);
+    }
+  }
+  std::string value;
+  wire::AppendField(value, AttrValue::kTensorFieldNumber, header);
+  return {&GetAttr(kValueAttr, value), content};
 }
 
 }  // namespace graph_transforms

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cc/graph/node.h"
+#include "cc/graph/graph.h"
 
 namespace graph_transforms {
 

@@ -18,78 +18,94 @@ using tensorflow::FunctionDef;
 using tensorflow::GraphDef;
 using tensorflow::NodeDef;
 
-// Adds encoded nodes to a graph. Their names and weights stay where they are, in the source.
+namespace {
+
+bool TryToConnect(Node& reader, std::string_view input) {
+  const TensorName name = TensorName::Parse(input);
+  Node* source = reader.graph().Find(name.node);
+  if (source) reader.AddEdge({*source, name.port});
+  return source;
+}
+
+}  // namespace
+
+// Adds encoded nodes to a graph. Their weights stay where they are, in the source.
 class GraphReader {
  public:
-  GraphReader(Graph& graph, Blob source) : graph_(graph), source_(std::move(source)) {
-    graph_.pool().KeepAlive(source_);
-  }
+  // A function body spells its edges in another way, so they are all left pending.
+  enum Kind { kGraph, kFunctionBody };
 
-  // Reads the nodes in field `number` of the source, and returns its other fields.
-  std::vector<wire::Field> ReadNodes(int number) {
-    std::vector<std::string_view> nodes;
+  GraphReader(Graph& graph, Blob source, Kind kind) : graph_(graph), source_(std::move(source)), kind_(kind) {}
+
+  // Reads the nodes of the source, and returns its other fields.
+  std::vector<wire::Field> ReadNodes() {
+    const int number = kind_ == kGraph ? int{GraphDef::kNodeFieldNumber} : int{FunctionDef::kNodeDefFieldNumber};
     std::vector<wire::Field> others;
-    wire::Reader reader(source_.view());
-    for (wire::Field field; reader.Next(field);) {
-      if (field.Is(number)) {
-        nodes.push_back(field.payload);
-      } else {
-        others.push_back(field);
-      }
+    size_t count = 0;
+    wire::Field field;
+    for (wire::Reader reader(source_.view()); reader.Next(field);) {
+      count += field.Is(number);
+      if (!field.Is(number)) others.push_back(field);
     }
-    graph_.by_id_.reserve(nodes.size());
-    graph_.by_name_.reserve(nodes.size());
-    edges_.reserve(2 * nodes.size());
-    for (std::string_view node : nodes) ReadNode(node);
+    graph_.by_name_.reserve(count);
+    for (wire::Reader reader(source_.view()); reader.Next(field);) {
+      if (field.Is(number)) ReadNode(field.payload);
+    }
     return others;
   }
 
-  // Each edge as (reader, spelling of the source). They wait until every node is known.
-  const std::vector<std::pair<Node*, std::string_view>>& edges() const { return edges_; }
+  // The edges that had to wait until every node is known, as (reader, spelling of the source).
+  const std::vector<std::pair<Node*, std::string_view>>& pending_edges() const { return pending_edges_; }
 
  private:
   void ReadNode(std::string_view encoded) {
-    Node& node = graph_.NewNode({}, no_op_, nullptr);
+    Pool& pool = graph_.pool();
+    Traits traits;
+    std::string_view name, op, content;
     std::string other_fields;
+    inputs_.clear();
     wire::Reader reader(encoded);
     for (wire::Field field; reader.Next(field);) {
       if (field.Is(NodeDef::kAttrFieldNumber)) {
-        node.SetEncodedAttr(field.payload, source_);
+        const auto [attr, attr_content] = pool.GetAttrAndContent(field.payload);
+        traits.Set(*attr);
+        if (attr->key == kValueAttr) content = attr_content;
       } else if (field.Is(NodeDef::kInputFieldNumber)) {
-        edges_.emplace_back(&node, field.payload);
+        inputs_.push_back(field.payload);
       } else if (field.Is(NodeDef::kNameFieldNumber)) {
-        node.name_ = field.payload;
+        name = field.payload;
       } else if (field.Is(NodeDef::kOpFieldNumber)) {
-        node.op_ = &graph_.pool().GetOp(field.payload);
+        op = field.payload;
       } else if (field.Is(NodeDef::kDeviceFieldNumber)) {
-        node.device_ = field.payload;
+        traits.device = pool.GetDevice(field.payload);
       } else {
         other_fields.append(field.whole);
       }
     }
-    if (!other_fields.empty()) node.SetOtherFields(other_fields);
-    if (node.name().empty()) throw Invalid("node number ", node.id() + 1, " has no name");
-    if (node.op().empty()) throw Invalid("node '", node.name(), "' has no op");
-    if (!graph_.by_name_.emplace(node.name(), &node).second) {
-      throw Invalid("two nodes are named '", node.name(), "'; give one of them another name");
+    if (name.empty()) throw Invalid("node number ", graph_.size() + 1, " has no name");
+    if (op.empty()) throw Invalid("node '", name, "' has no op");
+    traits.op = &pool.GetOp(op);
+    Node& node = graph_.NewNode(pool.GetTraits(traits), /*place=*/nullptr);
+    if (!graph_.TryName(node, pool.texts().Add(name))) {
+      throw Invalid("two nodes are named '", name, "'; give one of them another name");
     }
+    if (!content.empty()) node.SetContent(source_.Slice(content));
+    node.SetOtherFields(other_fields);
+
+    // Most graphs list a node after those that it reads, which are then still in the cache.
+    auto input = inputs_.begin();
+    while (kind_ == kGraph && input != inputs_.end() && TryToConnect(node, *input)) ++input;
+    for (; input != inputs_.end(); ++input) pending_edges_.emplace_back(&node, *input);
   }
 
   Graph& graph_;
   const Blob source_;
-  const Op& no_op_ = graph_.pool().GetOp("");
-  std::vector<std::pair<Node*, std::string_view>> edges_;
+  const Kind kind_;
+  std::vector<std::string_view> inputs_;
+  std::vector<std::pair<Node*, std::string_view>> pending_edges_;
 };
 
 namespace {
-
-void Connect(Node& reader, Output source) {
-  if (source.port == kControlPort) {
-    reader.AddControl(*source);
-  } else {
-    reader.AddInput(source);
-  }
-}
 
 void ReadLibrary(Graph& graph, const Blob& encoded) {
   wire::Reader reader(encoded.view());
@@ -133,11 +149,11 @@ class BodyNames {
 
 }  // namespace
 
-std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling, std::shared_ptr<Pool> pool) {
-  auto graph = std::make_unique<Graph>(std::move(pool));
-  GraphReader reader(*graph, encoded);
+std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling) {
+  auto graph = std::make_unique<Graph>();
+  GraphReader reader(*graph, encoded, GraphReader::kGraph);
   std::string other_fields;
-  for (const wire::Field& field : reader.ReadNodes(GraphDef::kNodeFieldNumber)) {
+  for (const wire::Field& field : reader.ReadNodes()) {
     if (field.Is(GraphDef::kLibraryFieldNumber)) {
       ReadLibrary(*graph, encoded.Slice(field.payload));
     } else {
@@ -145,16 +161,15 @@ std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling, s
     }
   }
   graph->SetOtherFields(std::move(other_fields));
-  for (const auto& [node, text] : reader.edges()) {
-    const TensorName name = TensorName::Parse(text);
-    if (Node* source = graph->Find(name.node)) {
-      Connect(*node, {*source, name.port});
-    } else if (dangling) {
-      dangling->emplace_back(text, node->name());
-    } else {
-      throw Invalid("node '", node->name(), "' reads '", text, "', but the graph has no node '", name.node, "'");
+  for (const auto& [node, text] : reader.pending_edges()) {
+    if (TryToConnect(*node, text)) continue;
+    if (!dangling) {
+      throw Invalid("node '", node->name(), "' reads '", text, "', but the graph has no node '",
+                    TensorName::Parse(text).node, "'");
     }
+    dangling->emplace_back(text, node->name());
   }
+  encoded.Evict();
   return graph;
 }
 
@@ -174,8 +189,8 @@ FunctionBody ReadFunctionBody(std::shared_ptr<Pool> pool, const Function& functi
   FunctionBody body;
   body.graph = std::make_unique<Graph>(std::move(pool));
   Graph& graph = *body.graph;
-  GraphReader reader(graph, function.encoded());
-  const std::vector<wire::Field> fields = reader.ReadNodes(FunctionDef::kNodeDefFieldNumber);
+  GraphReader reader(graph, function.encoded(), GraphReader::kFunctionBody);
+  const std::vector<wire::Field> fields = reader.ReadNodes();
 
   const auto add_end = [&](const OpDef::ArgDef& declared, std::string_view op) {
     if (!declared.number_attr().empty() || !declared.type_list_attr().empty()) {
@@ -187,8 +202,8 @@ FunctionBody ReadFunctionBody(std::shared_ptr<Pool> pool, const Function& functi
   for (const OpDef::ArgDef& argument : function.signature().input_arg()) {
     names.AddArgument(argument.name(), *body.arguments.emplace_back(add_end(argument, "_Arg")));
   }
-  for (const auto& [node, text] : reader.edges()) {
-    if (const std::optional<Output> source = names.Resolve(text)) Connect(*node, *source);
+  for (const auto& [node, text] : reader.pending_edges()) {
+    if (const std::optional<Output> source = names.Resolve(text)) node->AddEdge(*source);
   }
 
   absl::flat_hash_map<std::string_view, std::string_view> returned;
@@ -204,7 +219,7 @@ FunctionBody ReadFunctionBody(std::shared_ptr<Pool> pool, const Function& functi
             [](const auto& a, const auto& b) { return a.first < b.first; });
   for (const OpDef::ArgDef& result : function.signature().output_arg()) {
     Node& node = *body.results.emplace_back(add_end(result, "_Retval"));
-    if (const std::optional<Output> source = names.Resolve(returned[result.name()])) Connect(node, *source);
+    if (const std::optional<Output> source = names.Resolve(returned[result.name()])) node.AddEdge(*source);
   }
   return body;
 } catch (const Error& error) {

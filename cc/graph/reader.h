@@ -10,8 +10,7 @@ using DanglingEdges = std::vector<std::pair<std::string, std::string>>;  // (sou
 
 // Reads a binary GraphDef from a view, which the graph goes on referring to. Refuses two nodes of one name and an
 // edge from a node that is missing; with `dangling`, such edges are left out and listed there.
-std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling = nullptr,
-                                 std::shared_ptr<Pool> pool = std::make_shared<Pool>());
+std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling = nullptr);
 
 // Whether the bytes are laid out as a GraphDef with nodes, whatever their edges are like.
 bool LooksLikeGraph(std::string_view encoded);

@@ -88,12 +88,10 @@ Node& Rewriter::AddConst(Node& like, std::string_view name, const Tensor& value)
 }
 
 Node& Rewriter::Become(Node& node, std::string_view op, absl::Span<const Output> inputs) {
+  node.RemoveAttrsIf([](const Attr& attr) { return attr.key != kColocationAttr; });
   node.SetOp(op);
   node.SetInputs(inputs);
   node.SetOtherFields({});
-  for (size_t i = node.attrs().size(); i-- > 0;) {
-    if (node.attrs()[i]->key != kColocationAttr) node.RemoveAttr(node.attrs()[i]->key);
-  }
   return node;
 }
 
@@ -129,7 +127,7 @@ std::vector<Node*> Rewriter::ControlsToPassOn(Node& node, size_t heirs) {
     node.AddControl(gather);
   }
   std::vector<Node*> sources;
-  for (const Edge& edge : node.controls()) sources.push_back(edge.node);
+  for (const Output& edge : node.controls()) sources.push_back(edge.node);
   return sources;
 }
 
@@ -157,7 +155,7 @@ void Rewriter::WaitFor(Node& node, Output tensor) {
 
 void Rewriter::KeepInsideWith(Node& node, const Node& like) {
   Conditions::Id held = Conditions::kAlways;
-  for (const Edge& input : like.inputs()) {
+  for (const Output& input : like.inputs()) {
     const Conditions::Id needed = conditions().Of(input);
     if (conditions().Implies(held, needed)) continue;
     WaitFor(node, input);
@@ -168,7 +166,7 @@ void Rewriter::KeepInsideWith(Node& node, const Node& like) {
 void Rewriter::StandInFor(Node& node, Node& replaced) {
   if (&node != &replaced) InheritControls(node, replaced);
   KeepInsideWith(node, replaced);
-  for (const Edge& input : replaced.inputs()) {
+  for (const Output& input : replaced.inputs()) {
     if (effects().UpTo(*input) != Effect::kNone) WaitFor(node, input);
   }
 }
@@ -242,8 +240,8 @@ void Rewriter::RemoveIfUnused(Node& root) {
     const bool waited_for_in_vain = node.Is("Const") || (node.Is("Identity") && ConstantOf(node));
     if (!node.uses().empty() && !waited_for_in_vain) continue;
     if (IsAnyPlaceholder(node) || (!waited_for_in_vain && effects().Of(node) != Effect::kNone)) continue;
-    for (const Edge& edge : node.inputs()) pending.push_back(edge.node);
-    for (const Edge& edge : node.controls()) pending.push_back(edge.node);
+    for (const Output& edge : node.inputs()) pending.push_back(edge.node);
+    for (const Output& edge : node.controls()) pending.push_back(edge.node);
     Dissolve(node);
   }
 }

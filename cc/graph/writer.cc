@@ -20,24 +20,25 @@ class NodeWriter {
 
   // spell(edge) gives the text of an input.
   template <typename Spell>
-  void Write(const Node& node, Spell spell) {
+  void Write(const Node& node, Spell spell, bool with_value = true) {
     fields_.clear();
     wire::AppendField(fields_, NodeDef::kNameFieldNumber, node.name());
     wire::AppendField(fields_, NodeDef::kOpFieldNumber, node.op());
-    for (const Edge& edge : node.inputs()) wire::AppendField(fields_, NodeDef::kInputFieldNumber, spell(edge));
-    for (const Edge& edge : node.controls()) wire::AppendField(fields_, NodeDef::kInputFieldNumber, spell(edge));
+    for (const Output& edge : node.inputs()) wire::AppendField(fields_, NodeDef::kInputFieldNumber, spell(edge));
+    for (const Output& edge : node.controls()) wire::AppendField(fields_, NodeDef::kInputFieldNumber, spell(edge));
     if (!node.device().empty()) wire::AppendField(fields_, NodeDef::kDeviceFieldNumber, node.device());
-    const Attr* with_content = node.content().empty() ? nullptr : node.FindAttr(kValueAttr);
+    const Blob content = with_value ? node.content() : Blob();
+    const Attr* apart = with_value && content.empty() ? nullptr : node.FindAttr(kValueAttr);
     for (const Attr* attr : node.attrs()) {
-      if (attr != with_content) wire::AppendField(fields_, NodeDef::kAttrFieldNumber, attr->encoded_entry);
+      if (attr != apart) wire::AppendField(fields_, NodeDef::kAttrFieldNumber, attr->encoded_entry);
     }
-    if (with_content) AppendAllButContent(*with_content, node.content().size());
+    if (!content.empty()) AppendAllButContent(*apart, content.size());
 
     header_.clear();
-    wire::AppendHeader(header_, number_, fields_.size() + node.content().size() + node.other_fields().size());
+    wire::AppendHeader(header_, number_, fields_.size() + content.size() + node.other_fields().size());
     out_.Append(header_);
     out_.Append(fields_);
-    if (with_content) out_.Append(node.content());
+    if (!content.empty()) out_.Append(content);
     if (!node.other_fields().empty()) out_.Append(node.other_fields());
   }
 
@@ -156,10 +157,11 @@ std::string SpellEdge(Output source) {
   return std::string(SpellEdge(source, scratch));
 }
 
-NodeDef ToNodeDef(const Node& node) {
+NodeDef ToNodeDef(const Node& node, bool with_value) {
   Rope out;
   std::string scratch;
-  NodeWriter(out, GraphDef::kNodeFieldNumber).Write(node, [&](Output source) { return SpellEdge(source, scratch); });
+  NodeWriter(out, GraphDef::kNodeFieldNumber)
+      .Write(node, [&](Output source) { return SpellEdge(source, scratch); }, with_value);
   return Parse<NodeDef>(wire::Find(out.ToString(), GraphDef::kNodeFieldNumber));
 }
 
@@ -168,7 +170,7 @@ NodeDef ToKernelNodeDef(const Node& node) {
   def.set_name(node.name());
   def.set_op(node.op());
   std::string scratch;
-  for (const Edge& edge : node.inputs()) def.add_input(SpellEdge(edge, scratch));
+  for (const Output& edge : node.inputs()) def.add_input(SpellEdge(edge, scratch));
   auto& attrs = *def.mutable_attr();
   for (const Attr* attr : node.attrs()) {
     if (attr->key.substr(0, 1) != "_") attrs[attr->key] = node.CopyAttrWithContent(*attr);

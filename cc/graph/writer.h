@@ -21,7 +21,7 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
 // As a NodeDef has it: "node", "node:port" or "^node".
 std::string SpellEdge(Output source);
 
-tensorflow::NodeDef ToNodeDef(const Node& node);
+tensorflow::NodeDef ToNodeDef(const Node& node, bool with_value = true);
 
 // The node with its op's default attributes filled in, and without control inputs: what kernels are built from.
 tensorflow::NodeDef ToKernelNodeDef(const Node& node);

@@ -32,13 +32,14 @@ class Mapping : public Blob::Source {
   ~Mapping() override { munmap(memory_, size_); }
 
   const char* Read(size_t offset, size_t size, char*) const override {
-    // Dropped pages come back from the page cache when touched, so this is safe while others read.
     constexpr size_t kMostResidentBytes = 16 << 20;
-    if ((streamed_ += size) > kMostResidentBytes) {
-      streamed_ = 0;
-      madvise(memory_, size_, MADV_DONTNEED);
-    }
+    if ((streamed_ += size) > kMostResidentBytes) Evict();
     return memory_ + offset;
+  }
+  // Dropped pages come back from the page cache when touched, so this is safe while others read.
+  void Evict() const override {
+    streamed_ = 0;
+    madvise(memory_, size_, MADV_DONTNEED);
   }
   const char* memory() const override { return memory_; }
 

@@ -44,7 +44,7 @@ class DeadNodes {
     }
     for (const Node* merge : Survivors()) {
       const bool in_loop = std::any_of(merge->inputs().begin(), merge->inputs().end(),
-                                       [](const Edge& edge) { return IsNextIteration(*edge); });
+                                       [](const Output& edge) { return IsNextIteration(*edge); });
       // Dropping some inputs would renumber the rest.
       const std::vector<int> ports = merge->ReadPorts();
       const bool index_matters = merge->listing().higher_port || (!ports.empty() && ports.back() > 0);
@@ -118,7 +118,7 @@ void NarrowMerge(Rewriter& rw, Node& merge, absl::FunctionRef<bool(Output)> is_d
     merge.MoveReaders([&](int port) { return port == 0 ? Output(merge) : Output(constant); });
   }
   // An Identity, unlike a Merge, is stopped by a control input on a branch not taken.
-  const auto always_runs = [&](const Edge& edge) { return !rw.conditions().IsConditional(edge); };
+  const auto always_runs = [&](const Output& edge) { return !rw.conditions().IsConditional(edge); };
   if (std::all_of(merge.controls().begin(), merge.controls().end(), always_runs)) BecomeIdentity(rw, merge, live[0]);
 }
 

@@ -142,7 +142,7 @@ bool LeadsToArithmetic(const Node* node) {
     if (!use) return false;
     node = use->reader;
   }
-  const auto is_constant = [](const Edge& edge) { return ConstantOf(edge).has_value(); };
+  const auto is_constant = [](const Output& edge) { return ConstantOf(edge).has_value(); };
   return IsArithmetic(*node) && std::any_of(node->inputs().begin(), node->inputs().end(), is_constant);
 }
 

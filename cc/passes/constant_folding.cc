@@ -20,7 +20,7 @@ constexpr size_t kTrivialBytes = 64;
 // With more readers than this, a constant is not copied afresh for each kernel that reads it.
 constexpr size_t kFewReaders = 4;
 
-bool IsConstant(const Edge& edge) { return edge->Is("Const") && !edge->fed() && edge.port == 0; }
+bool IsConstant(const Output& edge) { return edge->Is("Const") && !edge->fed() && edge.port == 0; }
 
 class Sweep {
  public:
@@ -43,7 +43,7 @@ class Sweep {
       const DataType dtype = node.attr("dtype").type();
       return Visit(rw_.Become(node, "Identity", {node.input(0)}).SetType("T", dtype));
     }
-    const auto is_partial = [&](const Edge& edge) { return partial_[*edge]; };
+    const auto is_partial = [&](const Output& edge) { return partial_[*edge]; };
     if (Shapes::Measures(node) || (!excluded && std::any_of(inputs.begin(), inputs.end(), is_partial))) {
       return FoldWhatShapesTell(node);
     }
@@ -60,7 +60,7 @@ class Sweep {
 
   void InheritFromOperands(Node& result, Node& node) {
     rw_.InheritControls(result, node);
-    for (const Edge& operand : node.inputs()) rw_.InheritControls(result, *operand);
+    for (const Output& operand : node.inputs()) rw_.InheritControls(result, *operand);
   }
 
   // Moves the readers of each port that has a result, and removes whatever that leaves unused.
@@ -109,7 +109,7 @@ class Sweep {
     if (node.listed()) return 0;
     absl::flat_hash_map<const Node*, size_t> edges;
     int64_t bytes = 0;
-    for (const Edge& operand : node.inputs()) {
+    for (const Output& operand : node.inputs()) {
       if (++edges[operand.node] == operand->uses().size() && !operand->listed()) bytes += operand->stored_bytes();
     }
     return bytes;
@@ -117,8 +117,8 @@ class Sweep {
 
   void Evaluate(Node& node) {
     absl::InlinedVector<Tensor, 2> operands;
-    for (const Edge& edge : node.inputs()) {
-      if (edge->uses().size() > kFewReaders && edge->content().size() > kTrivialBytes) Evaluator::AlignValue(*edge);
+    for (const Output& edge : node.inputs()) {
+      if (edge->uses().size() > kFewReaders) Evaluator::AlignValue(*edge);
       std::optional<Tensor> value = edge->value();
       if (!value) return rw_.Decline(node, "the value of '", edge->name(), "' is damaged, or too large to expand");
       operands.push_back(std::move(*value));

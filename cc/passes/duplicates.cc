@@ -16,7 +16,7 @@ NodeMap<uint64_t> DigestContents(const Graph& graph) {
   std::vector<const Node*> sampled;
   absl::flat_hash_map<uint64_t, int> counts;
   for (const Node& node : graph) {
-    const Blob& content = node.content();
+    const Blob content = node.content();
     if (content.empty()) continue;
     const Blob sample = content.Slice(0, std::min(kSampleBytes, content.size()));
     digests[node] = absl::HashOf(node.FindAttr(kValueAttr), sample.Fingerprint());
@@ -36,8 +36,8 @@ struct Candidate {
 
   Candidate(Node& node, uint64_t content_digest) : node(&node) {
     hash = absl::HashOf(&node.op_info(), node.device(), node.attrs(), content_digest);
-    for (const Edge& edge : node.inputs()) hash = absl::HashOf(hash, edge.node, edge.port);
-    for (const Edge& edge : node.controls()) hash = absl::HashOf(hash, edge.node);
+    for (const Output& edge : node.inputs()) hash = absl::HashOf(hash, edge.node, edge.port);
+    for (const Output& edge : node.controls()) hash = absl::HashOf(hash, edge.node);
   }
 
   bool operator==(const Candidate& other) const {

@@ -53,7 +53,7 @@ bool LeadsToRoot(const Node& node, int hops_left = 2) {
 }
 
 std::optional<std::string_view> WhyNotElementwise(const Node& node, Shapes& shapes) {
-  for (const Edge& input : node.inputs()) {
+  for (const Output& input : node.inputs()) {
     const std::optional<Tensor> value = ConstantOf(input);
     if (value && value->dtype() == tensorflow::DT_FLOAT && value->size() > 0 && !ChannelRanges(*value)) {
       return "an operand holds an infinity or a NaN";

@@ -134,7 +134,7 @@ class Freezer {
   std::optional<Handles> Convert(Rewriter& rw, Node& node, const Handles& inputs) {
     const Handle& first = inputs.begin()->second;
     if (node.IsAnyOf({"Identity", "RefIdentity", "_Retval"}) || IsControlFlow(node)) {
-      const auto is_forward = [&](const Edge& edge) { return !IsBackEdge(*edge, node); };
+      const auto is_forward = [&](const Output& edge) { return !IsBackEdge(*edge, node); };
       const size_t forward_inputs = std::count_if(node.inputs().begin(), node.inputs().end(), is_forward);
       if (IsMerge(node) && first.is_resource && inputs.size() != forward_inputs) return std::nullopt;
       node.SetOp(absl::StripPrefix(node.op(), "Ref"));

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "cc/graph/order.h"
+#include "cc/graph/proto.h"
 #include "tensorflow/core/framework/op_def.pb.h"
 
 namespace graph_transforms {
@@ -14,13 +15,19 @@ bool IsPartitionedCall(const Node& node) { return node.IsAnyOf({"PartitionedCall
 
 // Fills in the function's "$attribute" placeholders from the call.
 void BindAttrs(Node& node, const Node& call) {
-  const std::vector<const Attr*> attrs(node.attrs().begin(), node.attrs().end());
-  for (const Attr* attr : attrs) {
+  std::vector<const Attr*> bound;
+  for (const Attr* attr : node.attrs()) {
     if (!attr->value->has_placeholder()) continue;
     const std::string& name = attr->value->placeholder();
     const auto& given = call.attr("f").func().attr();
-    node.SetAttr(attr->key, IsPartitionedCall(call) && given.contains(name) ? given.at(name) : call.attr(name));
+    const AttrValue& value = IsPartitionedCall(call) && given.contains(name) ? given.at(name) : call.attr(name);
+    if (attr->key == kValueAttr) {
+      node.SetAttr(kValueAttr, value);
+    } else {
+      bound.push_back(&node.graph().pool().GetAttr(attr->key, Serialize(value)));
+    }
   }
+  node.SetAttrs(bound);
 }
 
 // Moves the names that a body node's attributes hold into the call's scope.
@@ -119,7 +126,7 @@ class Inliner {
   Node* AddGate(Node& call) {
     const Effect own = rw_.effects().Of(call);
     std::vector<Output> earlier;
-    for (const Edge& argument : call.inputs()) {
+    for (const Output& argument : call.inputs()) {
       if (own < Effect::kRead || IsVariable(*argument)) continue;
       const Effect before = rw_.effects().UpTo(*argument);
       if (before >= Effect::kRead && std::max(own, before) == Effect::kWrite) earlier.push_back(argument);
@@ -157,11 +164,11 @@ class Inliner {
 
   void Connect(Node& copy, const Node& original, NodeMap<Output>& copies, Node* gate) {
     bool follows_body_node = false;
-    for (const Edge& edge : original.inputs()) {
+    for (const Output& edge : original.inputs()) {
       copy.AddInput(CopyOf(edge, copies));
       follows_body_node |= !edge->Is("_Arg");
     }
-    for (const Edge& edge : original.controls()) {
+    for (const Output& edge : original.controls()) {
       edge->Is("_Arg") ? rw_.WaitFor(copy, copies[*edge]) : copy.AddControl(*copies[*edge]);
       follows_body_node |= !edge->Is("_Arg");
     }

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cc/graph/node.h"
+#include "cc/graph/graph.h"
 
 namespace graph_transforms {
 

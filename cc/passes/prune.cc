@@ -90,7 +90,7 @@ void CutAtComputedInputs(Rewriter& rw) {
   for (const std::string& name : inputs) {
     Node* node = rw.graph().Find(TensorName::Parse(name).node);
     if (!node || !node->listing().cut || IsAnyPlaceholder(*node)) continue;
-    const auto is_placeholder = [](const Edge& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
+    const auto is_placeholder = [](const Output& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
     if (node->Is("IdentityN") && std::all_of(node->inputs().begin(), node->inputs().end(), is_placeholder)) continue;
     if (!IsFedWhole(*node)) continue;
     std::vector<PartialShape> port_shapes = shapes.IfNotFed(*node);
@@ -114,7 +114,7 @@ void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node&, Node&)> unwa
       continue;
     }
     Conditions::Id held = conditions.OfDataInputs(node);
-    for (const Edge& edge : node.controls()) {
+    for (const Output& edge : node.controls()) {
       if (!unwanted(*edge)) held = conditions.Both(held, conditions.Of(edge));
     }
     node.RemoveControlsIf([&](Node& source) {

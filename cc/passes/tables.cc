@@ -21,7 +21,7 @@ Node* GroupOf(Node* node) {
   for (Node* group = node;;) {
     const auto above = std::find_if(group->uses().begin(), group->uses().end(), is_group);
     if (above == group->uses().end()) return group->uses().empty() ? group : node;
-    group = above->reader;
+    group = (*above).reader;
   }
 }
 
@@ -44,7 +44,7 @@ void ListTableInitializers(Graph& graph) {
     if (const std::optional<std::string> key = needed[*node] ? StateKeyOf(*node) : std::nullopt) tables.insert(*key);
     bool waits = IsPlaceholder(*node) || node->Is("RestoreV2");
     for (const auto& edges : {node->inputs(), node->controls()}) {
-      for (const Edge& edge : edges) waits |= needs_feeding[*edge];
+      for (const Output& edge : edges) waits |= needs_feeding[*edge];
     }
     needs_feeding[*node] = waits;
   }

@@ -24,7 +24,7 @@ bool ComesFromBatchStatistics(Output output, int hops_left = 8) {
       output->IsAnyOf({"Mul", "Sub", "Squeeze", "Identity", "Switch", "Merge", "Cast", "Minimum", "Maximum"});
   return passes && hops_left > 0 && output->input_count() <= 2 &&
          std::any_of(output->inputs().begin(), output->inputs().end(),
-                     [&](const Edge& edge) { return ComesFromBatchStatistics(edge, hops_left - 1); });
+                     [&](const Output& edge) { return ComesFromBatchStatistics(edge, hops_left - 1); });
 }
 
 }  // namespace

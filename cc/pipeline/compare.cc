@@ -20,20 +20,14 @@ bool SameValue(const Node& a, const Node& b) {
   return first && second && first->encoded_value == second->encoded_value && a.content() == b.content();
 }
 
-// Weights are compared in place, and copied only to show a difference.
-tensorflow::NodeDef WithoutValue(const Node& node) {
-  Node copy = node;
-  copy.RemoveAttr(kValueAttr);
-  return ToNodeDef(copy);
-}
-
 std::optional<std::string> NodeDifference(const Node& actual, const Node& expected) {
   const bool same_value = SameValue(actual, expected);
   if (!same_value && actual.Is("Const") && expected.Is("Const") && (!actual.value() || !expected.value())) {
     return absl::StrCat("Node named '", actual.name(),
                         "' has attr 'value' that is not encoded as expected, and cannot be decoded");
   }
-  const auto def = same_value ? WithoutValue : ToNodeDef;
+  // Weights are compared in place, and copied only to show a difference.
+  const auto def = [&](const Node& node) { return ToNodeDef(node, /*with_value=*/!same_value); };
   std::string difference;
   if (tensorflow::EqualNodeDef(def(actual), def(expected), &difference)) return std::nullopt;
   return difference;

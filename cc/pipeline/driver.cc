@@ -86,6 +86,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
   const Transform& transform = *step.transform;
   const absl::Time start = absl::Now();
   const int64_t edits = graph.edits();
+  graph.Compact();
   graph.MarkListedNodes();
   std::optional<Snapshot> backup;
   if (step.ignore_errors) backup.emplace(graph);

@@ -76,7 +76,7 @@ class StateFreezer {
       Writer& writer = writers.emplace_back(Writer{&node, {}, restores});
       absl::flat_hash_set<const Function*> seen;
       AddKeysInFunctions(node, writer.touched, seen);
-      for (const Edge& input : node.inputs()) AddKeysInFunctions(*SkipIdentities(input), writer.touched, seen);
+      for (const Output& input : node.inputs()) AddKeysInFunctions(*SkipIdentities(input), writer.touched, seen);
     }
     return writers;
   }

@@ -83,9 +83,9 @@ std::vector<std::string> LikelyInferenceOutputs(const Graph& graph) {
                          absl::StartsWith(node->op(), "Save"));
     bool training = writes || absl::EndsWith(node->op(), "Summary") || absl::StartsWith(node->name(), "gradients");
     bool follows = IsAnyPlaceholder(*node) || IsInputPipeline(*node);
-    for (const Edge& edge : node->inputs()) follows |= follows_input[*edge];
+    for (const Output& edge : node->inputs()) follows |= follows_input[*edge];
     for (const auto& edges : {node->inputs(), node->controls()}) {
-      for (const Edge& edge : edges) training |= serves_training[*edge];
+      for (const Output& edge : edges) training |= serves_training[*edge];
     }
     serves_training[*node] = training;
     follows_input[*node] = follows;

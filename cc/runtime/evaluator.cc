@@ -175,9 +175,9 @@ Evaluator::Impl& Evaluator::impl() {
 }
 
 void Evaluator::AlignValue(Node& constant) {
-  const std::optional<Tensor> value = constant.value();
-  if (!value || constant.content().empty() || IsAlignedForKernels(constant.content())) return;
-  constant.SetValue(*FromTensorFlow(ToTensorFlow(*value)));
+  const Blob content = constant.content();
+  if (content.size() < Node::kSmallestSharedContent || IsAlignedForKernels(content)) return;
+  if (const std::optional<Tensor> value = constant.value()) constant.SetValue(*FromTensorFlow(ToTensorFlow(*value)));
 }
 
 absl::Status Evaluator::Validate(const Node& node) { return impl().OperationOf(node).status; }

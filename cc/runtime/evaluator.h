@@ -35,7 +35,7 @@ class Evaluator {
   // Kernels run on one thread, so that results do not depend on the number of cores.
   absl::StatusOr<std::vector<Tensor>> Run(const Node& node, absl::Span<const Tensor> inputs, int64_t max_bytes);
 
-  // Copies the value of a Const, once, to where kernels can read it in place.
+  // Copies the value of a large Const, once, to where kernels can read it in place.
   static void AlignValue(Node& constant);
 
  private:

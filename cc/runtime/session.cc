@@ -50,7 +50,7 @@ void Check(const absl::Status& status) {
 void RefuseMalformedNodes(const Graph& graph, Evaluator& evaluator) {
   for (const Node& node : graph) {
     const std::string name = absl::StrCat("node '", node.name(), "' is malformed");
-    const auto closes_loop = [&](const Edge& edge) { return IsBackEdge(*edge, node); };
+    const auto closes_loop = [&](const Output& edge) { return IsBackEdge(*edge, node); };
     if (const int back_edges = std::count_if(node.inputs().begin(), node.inputs().end(), closes_loop)) {
       if (back_edges != 1 || node.input_count() != 2)
         throw Invalid(name, ": a loop's Merge takes one Enter and one NextIteration");

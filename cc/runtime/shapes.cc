@@ -130,7 +130,7 @@ std::vector<Fact> Shapes::Infer(const Node& node) {
   if (node.Is("Const")) return {OfConst(node)};
 
   absl::InlinedVector<const Fact*, 4> inputs;
-  for (const Edge& edge : node.inputs()) {
+  for (const Output& edge : node.inputs()) {
     if (IsBackEdge(*edge, node)) return {};
     inputs.push_back(&Recorded(edge));
   }

@@ -51,9 +51,9 @@ void Fuse(Rewriter& rw, const Pattern& match) {
                        : rw.AddConst(*resize, absl::StrCat(conv->name(), "_dummy_paddings"), no_padding));
   inputs.push_back(conv->input(kWeightsSlot));
 
-  const Node old = *conv;
+  const AttrValue &type = conv->attr("T"), &strides = conv->attr("strides"), &padding = conv->attr("padding");
   rw.Become(*conv, resize ? "FusedResizeAndPadConv2D" : "FusedPadConv2D", inputs);
-  conv->CopyAttr(old, "T").CopyAttr(old, "strides").CopyAttr(old, "padding");
+  conv->SetAttr("T", type).SetAttr("strides", strides).SetAttr("padding", padding);
   conv->SetString("mode", pad ? pad->attr("mode").s() : "REFLECT");
   if (resize) conv->SetBool("resize_align_corners", resize->attr("align_corners").b());
   for (Node* fused : {pad, resize}) {

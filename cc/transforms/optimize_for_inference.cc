@@ -38,7 +38,7 @@ bool BelongsToQuantization(const Node& node) {
 
 // Whether each reader of an IdentityN may do without waiting for its other inputs.
 bool InputsAreIndependent(Rewriter& rw, const Node& node) {
-  return std::all_of(node.inputs().begin(), node.inputs().end(), [&](const Edge& input) {
+  return std::all_of(node.inputs().begin(), node.inputs().end(), [&](const Output& input) {
     return rw.effects().UpTo(*input) == Effect::kNone && rw.conditions().Of(input) == rw.conditions().Of(node.input(0));
   });
 }

@@ -56,7 +56,7 @@ void RemoveDenseWeights(Rewriter& rw, Node& weights) {
       Node& node = *pending.back();
       pending.pop_back();
       if (node.removed() || !node.uses().empty() || node.listed() || IsVariable(node) || node.Is("RestoreV2")) continue;
-      for (const Edge& input : node.inputs()) pending.push_back(input.node);
+      for (const Output& input : node.inputs()) pending.push_back(input.node);
       rw.graph().Remove(node);
     }
   }

@@ -1,0 +1,58 @@
+#include "cc/graph/traits.h"
+
+#include <algorithm>
+#include <iterator>
+#include <mutex>
+
+#include "cc/graph/proto.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/op_def.pb.h"
+
+namespace graph_transforms {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::pair<std::string_view, std::string_view> kStandardOps[] = {
+#include "cc/graph/op_table.inc"
+};
+
+const OpDef* FindStandardOp(std::string_view name) {
+  static std::once_flag once[std::size(kStandardOps)];
+  static const OpDef* parsed[std::size(kStandardOps)];
+  const auto* found = std::lower_bound(std::begin(kStandardOps), std::end(kStandardOps), std::pair(name, ""sv));
+  if (found == std::end(kStandardOps) || found->first != name) return nullptr;
+  const size_t index = found - kStandardOps;
+  std::call_once(once[index], [&] { parsed[index] = new OpDef(Parse<OpDef>(found->second)); });
+  return parsed[index];
+}
+
+const OpDef* FindCustomOp(std::string_view name) {
+  const OpDef* def = nullptr;
+  return tensorflow::OpRegistry::Global()->LookUpOpDef(std::string(name), &def).ok() ? def : nullptr;
+}
+
+}  // namespace
+
+const OpDef* Op::def() const {
+  if (!def_) {
+    const OpDef* standard = FindStandardOp(name_);
+    def_ = standard ? standard : FindCustomOp(name_);
+  }
+  return *def_;
+}
+
+bool Op::is_standard() const { return FindStandardOp(name_); }
+
+void Traits::Set(const Attr& attr) {
+  const auto place = std::partition_point(attrs.begin(), attrs.end(), [&](const Attr* a) { return a->key < attr.key; });
+  if (place == attrs.end()) {
+    attrs.push_back(&attr);
+  } else if ((*place)->key == attr.key) {
+    *place = &attr;
+  } else {
+    attrs.insert(place, &attr);
+  }
+}
+
+}  // namespace graph_transforms
