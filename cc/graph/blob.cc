@@ -128,6 +128,8 @@ bool Blob::operator==(const Blob& other) const {
   return true;
 }
 
+Page::Page(size_t size) : bytes(new char[size]), blob(Blob::View({bytes, size}, std::shared_ptr<char[]>(bytes))) {}
+
 void PreferHugePages(void* memory, size_t size) {
   constexpr size_t kHugePage = 2 << 20;
   if (size < kHugePage) return;

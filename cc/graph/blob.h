@@ -67,6 +67,15 @@ class Blob {
   size_t size_ = 0;
 };
 
+// Memory that its holder fills bit by bit, and shares through slices of the blob as it goes.
+struct Page {
+  Page() = default;
+  explicit Page(size_t size);
+
+  char* bytes = nullptr;
+  Blob blob;
+};
+
 // Asks for huge pages for memory that is about to be filled: page faults would otherwise cost more than the filling.
 void PreferHugePages(void* memory, size_t size);
 

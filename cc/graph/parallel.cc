@@ -12,8 +12,8 @@ namespace graph_transforms {
 void ParallelFor(size_t count, size_t bytes, absl::FunctionRef<void(size_t)> task) {
   constexpr size_t kBytesPerThread = 1 << 20;
   constexpr size_t kMostThreads = 16;  // Memory bandwidth runs out before cores do.
-  const size_t cores = tsl::port::NumSchedulableCPUs();
-  const size_t threads = std::min({count, bytes / kBytesPerThread, cores, kMostThreads});
+  size_t threads = std::min({count, bytes / kBytesPerThread, kMostThreads});
+  if (threads > 1) threads = std::min<size_t>(threads, tsl::port::NumSchedulableCPUs());
 
   std::atomic<size_t> next = 0;
   const auto work = [&] {

@@ -9,26 +9,24 @@ namespace graph_transforms {
 namespace {
 
 constexpr size_t kSmallestSharedBlob = 1 << 10;
-constexpr size_t kTailBytes = 64 << 10;
+constexpr size_t kPageBytes = 64 << 10;
 
 }  // namespace
 
-void Rope::Append(std::string_view bytes) {
-  if (tail_.size() + bytes.size() > kTailBytes) {
-    Seal();
-    tail_.reserve(kTailBytes);
+char* Rope::Extend(size_t size) {
+  if (filled_ + size > page_.blob.size()) {
+    Flush();
+    page_ = Page(std::max(size, kPageBytes));
+    flushed_ = filled_ = 0;
   }
-  tail_.append(bytes);
-  size_ += bytes.size();
+  size_ += size;
+  return page_.bytes + std::exchange(filled_, filled_ + size);
 }
 
 void Rope::Append(const Blob& blob) {
-  if (blob.size() < kSmallestSharedBlob) {
-    blob.ForEachBlock([&](size_t, std::string_view block) { Append(block); });
-    return;
-  }
-  Seal();
-  pieces_.push_back(blob);
+  if (blob.size() < kSmallestSharedBlob) return blob.CopyTo(Extend(blob.size()));
+  Flush();
+  Push(blob);
   size_ += blob.size();
 }
 
@@ -36,13 +34,16 @@ void Rope::Append(const Rope& rope) {
   for (const Blob& piece : rope.Pieces()) Append(piece);
 }
 
-void Rope::Seal() {
-  if (!tail_.empty()) pieces_.emplace_back(std::exchange(tail_, {}));
+void Rope::Push(Blob piece) { drain_ ? drain_(piece) : pieces_.push_back(std::move(piece)); }
+
+void Rope::Flush() {
+  if (filled_ > flushed_) Push(page_.blob.Slice(flushed_, filled_ - flushed_));
+  flushed_ = filled_;
 }
 
 std::vector<Blob> Rope::Pieces() const {
   std::vector<Blob> pieces = pieces_;
-  pieces.emplace_back(tail_);
+  pieces.push_back(page_.blob.Slice(flushed_, filled_ - flushed_));
   return pieces;
 }
 

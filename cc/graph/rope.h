@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,20 +12,32 @@ namespace graph_transforms {
 // An encoded message in pieces, so that its weights go straight from where they are to where they are wanted.
 class Rope {
  public:
-  void Append(std::string_view bytes);
+  Rope() = default;
+  // Keeps no piece, but hands each to `drain` once it is whole. Flush it at the end.
+  explicit Rope(std::function<void(const Blob&)> drain) : drain_(std::move(drain)) {}
+  Rope(Rope&&) = default;
+  Rope& operator=(Rope&&) = default;
+
+  // Adds `size` bytes, which the caller must fill in at once.
+  char* Extend(size_t size);
+  void Append(std::string_view bytes) { bytes.copy(Extend(bytes.size()), bytes.size()); }
   void Append(const Blob& blob);
   void Append(const Rope& rope);
+  void Flush();
 
   size_t size() const { return size_; }
-  std::vector<Blob> Pieces() const;
   void CopyTo(char* out) const;
   std::string ToString() const;
 
  private:
-  void Seal();
+  void Push(Blob piece);
+  std::vector<Blob> Pieces() const;
 
+  std::function<void(const Blob&)> drain_;
   std::vector<Blob> pieces_;
-  std::string tail_;
+  // Small parts are gathered in a page. Its bytes from `flushed_` to `filled_` are not yet among the pieces.
+  Page page_;
+  size_t flushed_ = 0, filled_ = 0;
   size_t size_ = 0;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <memory>
 
 #include "cc/graph/error.h"
 
@@ -15,9 +14,7 @@ std::pair<Texts::Id, char*> Texts::Allocate(uint32_t size) {
       throw Invalid("the graph's names and small constants take more than 4 GiB; transform it in parts");
     }
     // A text that is longer than a page has one to itself.
-    const size_t capacity = std::max<size_t>(kPageBytes, prefix + size);
-    const std::shared_ptr<char[]> bytes(new char[capacity]);
-    pages_.push_back({bytes.get(), Blob::View({bytes.get(), capacity}, bytes)});
+    pages_.emplace_back(std::max<size_t>(kPageBytes, prefix + size));
     used_ = 0;
   }
   const Id id = static_cast<Id>((pages_.size() - 1) * kPageBytes + used_);

@@ -28,16 +28,11 @@ class Texts {
     return {start + sizeof size, size};
   }
   // The same bytes, kept alive by the result.
-  Blob Share(Id id) const { return id == kEmpty ? Blob() : pages_[id / kPageBytes].whole.Slice((*this)[id]); }
+  Blob Share(Id id) const { return id == kEmpty ? Blob() : pages_[id / kPageBytes].blob.Slice((*this)[id]); }
 
  private:
   static constexpr uint32_t kPageBytes = 1 << 16;
   static constexpr uint32_t kLong = 255;  // In place of the size, which then follows in four bytes.
-
-  struct Page {
-    char* bytes;
-    Blob whole;
-  };
 
   std::pair<Id, char*> Allocate(uint32_t size);
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/base/attributes.h"
 #include "cc/graph/error.h"
 #include "google/protobuf/io/coded_stream.h"
 
@@ -31,8 +32,20 @@ class Reader {
  public:
   explicit Reader(std::string_view message) : rest_(message) {}
 
-  bool Next(Field& field) {
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool Next(Field& field) {
     if (rest_.empty()) return false;
+    // Most fields are short strings with low numbers.
+    if (rest_.size() >= 2 && rest_[0] >> 3 > 0 && (rest_[0] & 0x87) == kDelimited && (rest_[1] & 0x80) == 0) {
+      const std::string_view whole = Take(2 + rest_[1]);
+      field = {static_cast<uint64_t>(whole[0] >> 3), kDelimited, {whole.data() + 2, whole.size() - 2}, whole};
+    } else {
+      ReadAny(field);
+    }
+    return true;
+  }
+
+ private:
+  void ReadAny(Field& field) {
     const char* start = rest_.data();
     const uint64_t tag = Varint();
     field = {tag >> 3, static_cast<int>(tag & 7), {}, {}};
@@ -47,10 +60,8 @@ class Reader {
       throw Damaged();
     }
     field.whole = {start, static_cast<size_t>(rest_.data() - start)};
-    return true;
   }
 
- private:
   uint64_t Varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
@@ -91,23 +102,40 @@ inline std::string Without(std::string_view message, int number) {
   return rest;
 }
 
-inline void AppendVarint(std::string& out, uint64_t value) {
+// The Append functions write to a std::string or to one of these, so that one routine both measures and encodes.
+struct Counter {
+  size_t size = 0;
+  void push_back(char) { ++size; }
+  void append(std::string_view bytes) { size += bytes.size(); }
+};
+
+struct Cursor {
+  char* at;
+  void push_back(char byte) { *at++ = byte; }
+  void append(std::string_view bytes) { at += bytes.copy(at, bytes.size()); }
+};
+
+template <typename Out>
+inline void AppendVarint(Out& out, uint64_t value) {
   for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
   out.push_back(static_cast<char>(value));
 }
 
-inline void AppendNumber(std::string& out, int number, uint64_t value) {
+template <typename Out>
+inline void AppendNumber(Out& out, int number, uint64_t value) {
   AppendVarint(out, number << 3 | kVarint);
   AppendVarint(out, value);
 }
 
 // What precedes a delimited payload of `size` bytes.
-inline void AppendHeader(std::string& out, int number, size_t size) {
+template <typename Out>
+inline void AppendHeader(Out& out, int number, size_t size) {
   AppendVarint(out, number << 3 | kDelimited);
   AppendVarint(out, size);
 }
 
-inline void AppendField(std::string& out, int number, std::string_view payload) {
+template <typename Out>
+inline void AppendField(Out& out, int number, std::string_view payload) {
   AppendHeader(out, number, payload.size());
   out.append(payload);
 }

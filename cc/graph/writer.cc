@@ -13,63 +13,86 @@ using tensorflow::FunctionDef;
 using tensorflow::GraphDef;
 using tensorflow::NodeDef;
 
-// Encodes nodes as field `number` of the message in `out`.
+// Encodes nodes as field `number` of a message. spell(edge) gives the text of an input.
+template <typename Spell>
 class NodeWriter {
  public:
-  NodeWriter(Rope& out, int number) : out_(out), number_(number) {}
+  NodeWriter(int number, Spell spell, bool with_values = true)
+      : number_(number), spell_(spell), with_values_(with_values) {}
 
-  // spell(edge) gives the text of an input.
-  template <typename Spell>
-  void Write(const Node& node, Spell spell, bool with_value = true) {
-    fields_.clear();
-    wire::AppendField(fields_, NodeDef::kNameFieldNumber, node.name());
-    wire::AppendField(fields_, NodeDef::kOpFieldNumber, node.op());
-    for (const Output& edge : node.inputs()) wire::AppendField(fields_, NodeDef::kInputFieldNumber, spell(edge));
-    for (const Output& edge : node.controls()) wire::AppendField(fields_, NodeDef::kInputFieldNumber, spell(edge));
-    if (!node.device().empty()) wire::AppendField(fields_, NodeDef::kDeviceFieldNumber, node.device());
-    const Blob content = with_value ? node.content() : Blob();
-    const Attr* apart = with_value && content.empty() ? nullptr : node.FindAttr(kValueAttr);
-    for (const Attr* attr : node.attrs()) {
-      if (attr != apart) wire::AppendField(fields_, NodeDef::kAttrFieldNumber, attr->encoded_entry);
-    }
-    if (!content.empty()) AppendAllButContent(*apart, content.size());
+  size_t SizeOf(const Node& node) {
+    const Blob content = ContentOf(node);
+    return wire::FieldSize(number_, SizeUpToContent(node, content) + content.size() + node.other_fields().size());
+  }
 
-    header_.clear();
-    wire::AppendHeader(header_, number_, fields_.size() + content.size() + node.other_fields().size());
-    out_.Append(header_);
-    out_.Append(fields_);
-    if (!content.empty()) out_.Append(content);
-    if (!node.other_fields().empty()) out_.Append(node.other_fields());
+  void Write(const Node& node, Rope& out) {
+    const Blob content = ContentOf(node);
+    const size_t start = SizeUpToContent(node, content), rest = content.size() + node.other_fields().size();
+    wire::Cursor cursor{out.Extend(wire::FieldSize(number_, start + rest) - rest)};
+    wire::AppendHeader(cursor, number_, start + rest);
+    AppendUpToContent(cursor, node, content);
+    if (!content.empty()) out.Append(content);
+    if (!node.other_fields().empty()) out.Append(node.other_fields());
   }
 
  private:
-  void AppendAllButContent(const Attr& attr, size_t content_size) {
+  Blob ContentOf(const Node& node) const { return with_values_ ? node.content() : Blob(); }
+
+  size_t SizeUpToContent(const Node& node, const Blob& content) {
+    wire::Counter counter;
+    AppendUpToContent(counter, node, content);
+    return counter.size;
+  }
+
+  template <typename Out>
+  void AppendUpToContent(Out& out, const Node& node, const Blob& content) {
+    wire::AppendField(out, NodeDef::kNameFieldNumber, node.name());
+    wire::AppendField(out, NodeDef::kOpFieldNumber, node.op());
+    for (const Output& edge : node.inputs()) wire::AppendField(out, NodeDef::kInputFieldNumber, spell_(edge));
+    for (const Output& edge : node.controls()) wire::AppendField(out, NodeDef::kInputFieldNumber, spell_(edge));
+    if (!node.device().empty()) wire::AppendField(out, NodeDef::kDeviceFieldNumber, node.device());
+    const Attr* apart = with_values_ && content.empty() ? nullptr : node.FindAttr(kValueAttr);
+    for (const Attr* attr : node.attrs()) {
+      if (attr != apart) wire::AppendField(out, NodeDef::kAttrFieldNumber, attr->encoded_entry);
+    }
+    if (!content.empty()) AppendValueUpToContent(out, *apart, content.size());
+  }
+
+  template <typename Out>
+  static void AppendValueUpToContent(Out& out, const Attr& attr, size_t content_size) {
     constexpr int kContent = tensorflow::TensorProto::kTensorContentFieldNumber;
     const std::string_view header = wire::Find(attr.encoded_value, AttrValue::kTensorFieldNumber);
     const size_t tensor_size = header.size() + wire::FieldSize(kContent, content_size);
     const size_t value_size = wire::FieldSize(AttrValue::kTensorFieldNumber, tensor_size);
-    wire::AppendHeader(fields_, NodeDef::kAttrFieldNumber,
+    wire::AppendHeader(out, NodeDef::kAttrFieldNumber,
                        wire::FieldSize(wire::kMapKey, attr.key.size()) + wire::FieldSize(wire::kMapValue, value_size));
-    wire::AppendField(fields_, wire::kMapKey, attr.key);
-    wire::AppendHeader(fields_, wire::kMapValue, value_size);
-    wire::AppendHeader(fields_, AttrValue::kTensorFieldNumber, tensor_size);
-    fields_.append(header);
-    wire::AppendHeader(fields_, kContent, content_size);
+    wire::AppendField(out, wire::kMapKey, attr.key);
+    wire::AppendHeader(out, wire::kMapValue, value_size);
+    wire::AppendHeader(out, AttrValue::kTensorFieldNumber, tensor_size);
+    out.append(header);
+    wire::AppendHeader(out, kContent, content_size);
   }
 
-  Rope& out_;
   const int number_;
-  std::string header_, fields_;
+  Spell spell_;
+  const bool with_values_;
 };
 
-// The result may refer to `scratch`.
-std::string_view SpellEdge(Output source, std::string& scratch) {
-  if (source.port == 0) return source->name();
-  scratch.clear();
-  if (source.port == kControlPort) return scratch.append("^").append(source->name());
-  absl::StrAppend(&scratch, source->name(), ":", source.port);
-  return scratch;
-}
+// Spells edges as a GraphDef does. Each result lasts until the next call.
+class GraphSpelling {
+ public:
+  std::string_view operator()(Output source) { return source.port == 0 ? source->name() : WithPort(source); }
+
+ private:
+  std::string_view WithPort(Output source) {
+    scratch_.clear();
+    if (source.port == kControlPort) return scratch_.append("^").append(source->name());
+    absl::StrAppend(&scratch_, source->name(), ":", source.port);
+    return scratch_;
+  }
+
+  std::string scratch_;
+};
 
 Rope WriteLibrary(const Library& library) {
   Rope out;
@@ -93,13 +116,7 @@ bool Retype(OpDef::ArgDef& declared, const Node& node) {
   return true;
 }
 
-}  // namespace
-
-Rope WriteGraph(const Graph& graph) {
-  Rope out;
-  NodeWriter writer(out, GraphDef::kNodeFieldNumber);
-  std::string scratch;
-  for (const Node& node : graph) writer.Write(node, [&](Output source) { return SpellEdge(source, scratch); });
+void WriteAllButNodes(const Graph& graph, Rope& out) {
   if (const Rope library = WriteLibrary(graph.library()); library.size() > 0) {
     std::string header;
     wire::AppendHeader(header, GraphDef::kLibraryFieldNumber, library.size());
@@ -107,7 +124,29 @@ Rope WriteGraph(const Graph& graph) {
     out.Append(library);
   }
   out.Append(graph.other_fields());
+}
+
+}  // namespace
+
+void WriteGraph(const Graph& graph, Rope& out) {
+  NodeWriter writer(GraphDef::kNodeFieldNumber, GraphSpelling());
+  for (const Node& node : graph) writer.Write(node, out);
+  WriteAllButNodes(graph, out);
+}
+
+Rope WriteGraph(const Graph& graph) {
+  Rope out;
+  WriteGraph(graph, out);
   return out;
+}
+
+size_t EncodedSize(const Graph& graph) {
+  Rope rest;
+  WriteAllButNodes(graph, rest);
+  size_t size = rest.size();
+  NodeWriter writer(GraphDef::kNodeFieldNumber, GraphSpelling());
+  for (const Node& node : graph) size += writer.SizeOf(node);
+  return size;
 }
 
 std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body,
@@ -145,23 +184,18 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
 
   Rope out;
   out.Append(Serialize(shell));
-  NodeWriter writer(out, FunctionDef::kNodeDefFieldNumber);
+  NodeWriter writer(FunctionDef::kNodeDefFieldNumber, spell);
   for (const Node& node : *body.graph) {
-    if (!node.IsAnyOf({"_Arg", "_Retval"})) writer.Write(node, spell);
+    if (!node.IsAnyOf({"_Arg", "_Retval"})) writer.Write(node, out);
   }
   return std::make_shared<Function>(body.graph->shared_pool(), Blob(out.ToString()));
 }
 
-std::string SpellEdge(Output source) {
-  std::string scratch;
-  return std::string(SpellEdge(source, scratch));
-}
+std::string SpellEdge(Output source) { return std::string(GraphSpelling()(source)); }
 
 NodeDef ToNodeDef(const Node& node, bool with_value) {
   Rope out;
-  std::string scratch;
-  NodeWriter(out, GraphDef::kNodeFieldNumber)
-      .Write(node, [&](Output source) { return SpellEdge(source, scratch); }, with_value);
+  NodeWriter(GraphDef::kNodeFieldNumber, GraphSpelling(), with_value).Write(node, out);
   return Parse<NodeDef>(wire::Find(out.ToString(), GraphDef::kNodeFieldNumber));
 }
 
@@ -169,8 +203,7 @@ NodeDef ToKernelNodeDef(const Node& node) {
   NodeDef def;
   def.set_name(node.name());
   def.set_op(node.op());
-  std::string scratch;
-  for (const Output& edge : node.inputs()) def.add_input(SpellEdge(edge, scratch));
+  for (const Output& edge : node.inputs()) def.add_input(SpellEdge(edge));
   auto& attrs = *def.mutable_attr();
   for (const Attr* attr : node.attrs()) {
     if (attr->key.substr(0, 1) != "_") attrs[attr->key] = node.CopyAttrWithContent(*attr);

@@ -13,6 +13,8 @@ namespace graph_transforms {
 
 // The graph as a binary GraphDef. Equal graphs give equal bytes.
 Rope WriteGraph(const Graph& graph);
+void WriteGraph(const Graph& graph, Rope& out);
+size_t EncodedSize(const Graph& graph);
 
 // `original` with another body and name. Argument and result types follow the body's _Arg and _Retval nodes.
 std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body,

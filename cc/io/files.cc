@@ -61,16 +61,18 @@ Blob ReadStream(FILE* file, const Path& path) {
 }
 
 // `name` is what the user calls the file.
-void Stream(const Rope& contents, const Path& path, const char* mode, const Path& name) {
+void Stream(absl::FunctionRef<void(Rope&)> write, const Path& path, const char* mode, const Path& name) {
   std::string buffer(1 << 20, '\0');
   File file(fopen(path.c_str(), mode), fclose);
   if (!file) throw Cannot("write", name);
   setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size());
-  for (const Blob& piece : contents.Pieces()) {
+  Rope out([&](const Blob& piece) {
     piece.ForEachBlock([&](size_t, std::string_view block) {
       if (fwrite(block.data(), 1, block.size(), file.get()) != block.size()) throw Cannot("write", name);
     });
-  }
+  });
+  write(out);
+  out.Flush();
   if (fclose(file.release()) != 0) throw Cannot("write", name);
 }
 
@@ -126,15 +128,15 @@ Blob ReadFile(const Path& path) {
   return {std::make_shared<Mapping>(memory, status.st_size), static_cast<size_t>(status.st_size)};
 }
 
-void WriteFile(const Path& path, const Rope& contents) {
+void WriteFile(const Path& path, absl::FunctionRef<void(Rope&)> write) {
   if (IsFolder(path) || !path.has_filename()) {
     throw Invalid("'", path.native(), "' is a folder; name a file, or ask for --output_format=saved_model");
   }
   std::error_code ignored;
   if (IsOpenDescriptor(TargetOf(path)) || (fs::exists(path, ignored) && !IsFile(path)))
-    return Stream(contents, path, "abe", path);
+    return Stream(write, path, "abe", path);
   Staged staged(path);
-  Stream(contents, staged.path(), "wbe", path);
+  Stream(write, staged.path(), "wbe", path);
   if (IsFile(path)) fs::permissions(staged.path(), fs::status(path).permissions(), ignored);
   staged.Commit();
 }

@@ -24,8 +24,8 @@ bool IsFolder(const Path& path);
 Blob ReadFile(const Path& path);
 
 // Leaves either the whole new file or what was there before. Makes missing folders and follows a symbolic link.
-// A pipe or a device is simply written to.
-void WriteFile(const Path& path, const Rope& contents);
+// A pipe or a device is simply written to. What `write` appends goes out as it comes.
+void WriteFile(const Path& path, absl::FunctionRef<void(Rope& out)> write);
 
 // A file or folder that is built next to its destination, and takes its place in one step or not at all.
 class Staged {

@@ -107,9 +107,8 @@ Rope EncodeSavedModel(const tf::MetaGraphDef& meta, const Rope& graph) {
 }
 
 void Copy(const Path& from, const Path& to) {
-  Rope contents;
-  contents.Append(ReadFile(from));
-  WriteFile(to, contents);
+  const Blob contents = ReadFile(from);
+  WriteFile(to, [&](Rope& out) { out.Append(contents); });
 }
 
 // TensorFlow Serving keeps its warm-up requests in assets.extra.
@@ -118,24 +117,36 @@ void CopyExtraAssets(const Path& from, const Path& to) {
   fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
 }
 
+size_t CheckFitsGraphDef(size_t size) {
+  if (size <= wire::kLargestMessage) return size;
+  throw Invalid(
+      absl::StrFormat("the result takes %.2f GiB, and a GraphDef cannot hold more than 2 GiB. Use "
+                      "--output_format=saved_model, which keeps large tensors in variables/",
+                      size / double{1 << 30}));
+}
+
 }  // namespace
 
-Rope EncodeGraphDef(const Graph& graph, bool as_text) {
+size_t SizeAsGraphDef(const Graph& graph) { return CheckFitsGraphDef(EncodedSize(graph)); }
+
+Rope EncodeGraphDef(const Graph& graph) {
   Rope encoded = WriteGraph(graph);
-  if (encoded.size() > wire::kLargestMessage) {
-    throw Invalid(
-        absl::StrFormat("the result takes %.2f GiB, and a GraphDef cannot hold more than 2 GiB. Use "
-                        "--output_format=saved_model, which keeps large tensors in variables/",
-                        encoded.size() / double{1 << 30}));
+  CheckFitsGraphDef(encoded.size());
+  return encoded;
+}
+
+size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text) {
+  if (!as_text) {
+    const size_t size = SizeAsGraphDef(graph);
+    WriteFile(path, [&](Rope& out) { WriteGraph(graph, out); });
+    return size;
   }
-  if (!as_text) return encoded;
   google::protobuf::TextFormat::Printer printer;
   printer.SetHideUnknownFields(true);  // The text format cannot read them back.
   std::string text;
-  printer.PrintToString(Parse<tf::GraphDef>(encoded.ToString()), &text);
-  Rope out;
-  out.Append(Blob(std::move(text)));
-  return out;
+  printer.PrintToString(Parse<tf::GraphDef>(EncodeGraphDef(graph).ToString()), &text);
+  WriteFile(path, [&](Rope& out) { out.Append(Blob::View(text)); });
+  return text.size();
 }
 
 void CheckSavedModelDestination(const Path& folder) {
@@ -158,12 +169,12 @@ size_t WriteSavedModel(const Model& model, const Path& folder) try {
   Graph graph = *model.graph;
   tf::MetaGraphDef meta = Describe(model, graph);
   std::vector<std::pair<std::string, Tensor>> variables;
-  if (WriteGraph(graph).size() > kLargestInlineGraph) variables = MoveWeightsToVariables(graph, meta);
+  if (EncodedSize(graph) > kLargestInlineGraph) variables = MoveWeightsToVariables(graph, meta);
   const Rope encoded = EncodeSavedModel(meta, WriteGraph(graph));
 
   Staged staged(folder);
   fs::create_directories(staged.path() / "variables");
-  WriteFile(staged.path() / "saved_model.pb", encoded);
+  WriteFile(staged.path() / "saved_model.pb", [&](Rope& out) { out.Append(encoded); });
   if (!variables.empty()) WriteCheckpoint(staged.path() / "variables" / "variables", variables);
   for (const Asset& asset : model.assets) Copy(model.PathOf(asset), staged.path() / "assets" / asset.name);
   const bool brings_extra = model.kind == Model::kSavedModel && IsFolder(model.folder / "assets.extra");

@@ -5,8 +5,11 @@
 
 namespace graph_transforms {
 
-// Refuses a graph that is too large for a GraphDef, with advice.
-Rope EncodeGraphDef(const Graph& graph, bool as_text = false);
+// These refuse a graph that is too large for a GraphDef, with advice.
+size_t SizeAsGraphDef(const Graph& graph);
+Rope EncodeGraphDef(const Graph& graph);
+// Returns the size of the file.
+size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text);
 
 // Refuses a destination that WriteSavedModel could not replace without losing something.
 void CheckSavedModelDestination(const Path& folder);

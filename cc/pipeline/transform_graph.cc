@@ -62,7 +62,7 @@ Model Transformed(const Request& request, Report& report) {
     graph.library().KeepOnlyNeededBy(graph);
   }
   // A graph that is too large is refused before anything goes through its weights.
-  if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) EncodeGraphDef(graph);
+  if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) SizeAsGraphDef(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
   if (verify) report.verification = Verify(original, *frozen, pipeline, model, verify_options);
   report.inputs = graph.interface().inputs;
@@ -89,17 +89,14 @@ void DefaultToAssetPaths(Model& model, Report& report) {
   rw.graph().RepairColocation();
 }
 
-Rope ToGraphDef(Model& model, bool as_text, Report& report) {
+void FinishGraphDef(Model& model, bool as_text, Report& report) {
   DefaultToAssetPaths(model, report);
   report.initializers = model.graph->interface().initializers;
   if (!report.initializers.empty()) {
     report.notes.push_back(absl::StrCat("run the node '", absl::StrJoin(report.initializers, "' and '"),
                                         "' once before any output, to initialise the graph's tables"));
   }
-  Rope encoded = EncodeGraphDef(*model.graph, as_text);
   report.output_format = as_text ? "text GraphDef" : "GraphDef";
-  report.after = Stats::Of(*model.graph, encoded.size());
-  return encoded;
 }
 
 }  // namespace
@@ -136,7 +133,8 @@ Report TransformFile(const Request& request) {
       report.warnings.push_back(
           absl::StrCat("'", out.native(), "' is binary despite its name; add --output_as_text for text"));
     }
-    WriteFile(out, ToGraphDef(model, request.output_as_text, report));
+    FinishGraphDef(model, request.output_as_text, report);
+    report.after = Stats::Of(*model.graph, WriteGraphDef(*model.graph, out, request.output_as_text));
   }
   report.seconds = absl::ToDoubleSeconds(absl::Now() - start);
   return report;
@@ -145,7 +143,10 @@ Report TransformFile(const Request& request) {
 Rope TransformFileToGraphDef(const Request& request, Report& report) {
   const QuietTensorFlow quiet;
   Model model = Transformed(request, report);
-  return ToGraphDef(model, /*as_text=*/false, report);
+  FinishGraphDef(model, /*as_text=*/false, report);
+  Rope encoded = EncodeGraphDef(*model.graph);
+  report.after = Stats::Of(*model.graph, encoded.size());
+  return encoded;
 }
 
 Rope TransformGraph(const Blob& graph_def, std::string_view inputs, std::string_view outputs,

@@ -23,6 +23,19 @@ class LimitedAllocator : public tensorflow::Allocator {
   void DeallocateRaw(void* memory) override { free(memory); }
 };
 
+// Costs no thread, and leaves each task under the caller's memory limit and floating-point mode.
+class CallingThread : public tsl::thread::ThreadPoolInterface {
+ public:
+  void Schedule(std::function<void()> task) override { task(); }
+  int NumThreads() const override { return 1; }
+  int CurrentThreadId() const override { return -1; }  // Not one of the pool's own.
+};
+
+CallingThread* TheCallingThread() {
+  static auto* thread = new CallingThread;
+  return thread;
+}
+
 tensorflow::DeviceAttributes CpuAttributes() {
   tensorflow::DeviceAttributes attributes;
   attributes.set_name("/job:localhost/replica:0/task:0/device:CPU:0");
@@ -42,7 +55,7 @@ FoldingDevice::Limit::~Limit() { largest_allocation = kNoLimit; }
 
 FoldingDevice::FoldingDevice()
     : Device(tsl::Env::Default(), CpuAttributes()),
-      pool_(tsl::Env::Default(), tsl::ThreadOptions(), "folding", /*num_threads=*/1, /*low_latency_hint=*/false),
+      pool_(TheCallingThread()),
       workers_{1, &pool_},
       eigen_(std::make_unique<Eigen::ThreadPoolDevice>(pool_.AsEigenThreadPool(), 1)) {
   set_tensorflow_cpu_worker_threads(&workers_);

@@ -7,7 +7,7 @@
 
 namespace graph_transforms {
 
-// The CPU as the evaluator's kernels see it: one thread, and only so much memory.
+// The CPU as the evaluator's kernels see it: the calling thread, and only so much memory.
 class FoldingDevice : public tensorflow::Device {
  public:
   // While one exists, this thread's kernels cannot allocate much more than their results and inputs could need.
