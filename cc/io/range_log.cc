@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -19,24 +20,31 @@ bool ConsumeBracketedNumber(std::string_view& text, float& number) {
   return std::isfinite(number);
 }
 
+void ParseLine(std::string_view line, absl::flat_hash_map<std::string_view, LoggedRanges>& ranges) {
+  constexpr std::string_view kMarker = "__print__;__requant_min_max:";
+  const size_t marker = line.find(kMarker);
+  if (marker == line.npos || absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#")) return;
+  std::string_view name = line.substr(0, marker), numbers = line.substr(marker + kMarker.size());
+  name.remove_prefix(name.rfind(';') + 1);
+  float min, max;
+  if (!ConsumeBracketedNumber(numbers, min) || !ConsumeBracketedNumber(numbers, max)) return;
+  if (name.empty() || absl::StartsWith(numbers, "[")) return;
+  LoggedRanges& logged = ranges[name];
+  logged.mins.push_back(min);
+  logged.maxes.push_back(max);
+}
+
 }  // namespace
 
 std::map<std::string, LoggedRanges> ParseRangeLog(std::string_view log) {
-  constexpr std::string_view kMarker = "__print__;__requant_min_max:";
-  std::map<std::string, LoggedRanges> ranges;
-  for (std::string_view line : absl::StrSplit(log, absl::ByAnyChar("\r\n"))) {
-    const size_t marker = line.find(kMarker);
-    if (marker == line.npos || absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#")) continue;
-    std::string_view name = line.substr(0, marker), numbers = line.substr(marker + kMarker.size());
-    name.remove_prefix(name.rfind(';') + 1);
-    float min, max;
-    if (!ConsumeBracketedNumber(numbers, min) || !ConsumeBracketedNumber(numbers, max)) continue;
-    if (name.empty() || absl::StartsWith(numbers, "[")) continue;
-    LoggedRanges& logged = ranges[std::string(name)];
-    logged.mins.push_back(min);
-    logged.maxes.push_back(max);
+  absl::flat_hash_map<std::string_view, LoggedRanges> ranges;
+  // Two searches for one character are many times faster than one for either.
+  for (std::string_view lines : absl::StrSplit(log, '\n')) {
+    for (std::string_view line : absl::StrSplit(lines, '\r')) ParseLine(line, ranges);
   }
-  return ranges;
+  std::map<std::string, LoggedRanges> sorted;
+  for (auto& [name, logged] : ranges) sorted.emplace(name, std::move(logged));
+  return sorted;
 }
 
 }  // namespace graph_transforms
