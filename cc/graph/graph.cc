@@ -117,6 +117,7 @@ Node& Graph::Add(std::string_view name, std::string_view op, Node* place) {
 }
 
 void Graph::Remove(Node& node) {
+  if (node.removed()) return;
   node.ClearEdges();
   if (!node.uses().empty()) {
     throw Failure("node '", node.name(), "' cannot be removed: '", node.uses().front().reader->name(), "' reads it");

@@ -41,6 +41,9 @@ std::optional<Use> Node::SoleDataUse() const {
 }
 
 PackedInput Node::Link(Output source, int slot) {
+  if (removed() || source->removed()) {
+    throw Failure("node '", name(), "' cannot read '", source->name(), "': one of them has been removed");
+  }
   graph_->CountEdit();
   source->uses_.push_back({id_, slot, source.port});
   return {source->id_, static_cast<int>(source->uses_.size()) - 1};

@@ -1,0 +1,29 @@
+"""The deployment recipe needs less than twice the model's size, beyond what TensorFlow's kernels take."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import commands
+from tools.benchmark import meter, pipelines
+from tools.benchmark.models import synthetic
+
+
+def peak(folder, graph):
+    (folder / "in.pb").write_bytes(graph)
+    program = Path(sys.executable).with_name("transform_graph")
+    files = f"--in_graph={folder / 'in.pb'}", f"--out_graph={folder / 'out.pb'}"
+    done = commands.command("python", meter.__file__, program, *files, *pipelines.DEPLOYMENT_FLAGS)
+    assert done.returncode == 0, done.stderr
+    return int(done.stdout.split()[1])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: synthetic.deep(10**5), lambda: synthetic.wide(10**5), lambda: synthetic.heavy(50e6, blocks=30)],
+    ids=["deep", "wide", "heavy"],
+)
+def test_peak_memory_is_under_twice_the_size(tmp_path, make):
+    graph = make()
+    assert peak(tmp_path, graph) - peak(tmp_path, synthetic.deep(50)) < 2 * len(graph)
