@@ -178,8 +178,10 @@ void Graph::Compact() {
     node(id).ForEachId(renumber);
     if (new_ids[id] != id) node(new_ids[id]) = std::move(node(id));
   }
-  blocks_.resize((size() + kBlockNodes - 1) / kBlockNodes);
-  while (size() % kBlockNodes != 0 && blocks_.back().size() > size() % kBlockNodes) blocks_.back().pop_back();
+  for (size_t count = old_count; count > size(); --count) {
+    blocks_.back().pop_back();
+    if (blocks_.back().empty()) blocks_.pop_back();
+  }
   for (const Named& named : by_name_) renumber(named.id);
   for (auto& [name, id] : former_names_) renumber(id);
   for (int& id : listed_ids_) renumber(id);
@@ -232,8 +234,11 @@ void Graph::RepairColocation() {
         repaired.mutable_list()->add_s(absl::StrCat(kPrefix, target->name()));
       }
     }
-    node.RemoveAttr(kColocationAttr);
-    if (repaired.has_list()) node.SetAttr(kColocationAttr, repaired);
+    if (repaired.has_list()) {
+      node.SetAttr(kColocationAttr, repaired);
+    } else {
+      node.RemoveAttr(kColocationAttr);
+    }
   }
   former_names_.clear();
 }

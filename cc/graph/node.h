@@ -31,8 +31,9 @@ struct Listing {
 // It is small, since a file can spell one in a few dozen bytes: it refers to other nodes and to texts by id.
 class Node {
  public:
-  // A smaller content is packed among the texts: a blob of its own would outweigh it, or hold a page of the file.
-  static constexpr size_t kSmallestSharedContent = 512;
+  // A small content is packed among the texts, as a blob of its own would outweigh it or hold a page of the file.
+  // Texts are never freed, so the bound is lower for a value that is computed, which may soon be replaced.
+  static constexpr size_t kLargestPackedOnReading = 511, kLargestPacked = 64;
 
   Graph& graph() const { return *graph_; }
   int id() const { return id_; }
@@ -48,6 +49,8 @@ class Node {
     return std::find(ops.begin(), ops.end(), op()) != ops.end();
   }
   void SetOp(std::string_view op);
+  // The same, but drops every attribute except the colocation.
+  void ResetOp(std::string_view op);
 
   const Listing& listing() const { return listing_; }
   bool fed() const { return listing_.fed; }
@@ -102,7 +105,6 @@ class Node {
   Node& CopyAttr(const Node& from, std::string_view key);
   void CopyAllAttrs(const Node& from);
   void RemoveAttr(std::string_view key);
-  void RemoveAttrsIf(absl::FunctionRef<bool(const Attr&)> unwanted);
 
   // The value of a Const, whether or not it is fed.
   std::optional<Tensor> value() const;
@@ -144,7 +146,7 @@ class Node {
   PackedInput Link(Output source, int slot);
   void Unlink(PackedInput edge);
   void SetTraits(const Traits& traits);
-  void SetContent(const Blob& content);
+  void SetContent(const Blob& content, size_t largest_packed = kLargestPacked);
   void CopyContent(const Node& from);
   Node& SetScalarAttr(std::string_view key, int field, uint64_t value);
 

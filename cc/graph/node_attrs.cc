@@ -21,6 +21,13 @@ void Node::SetDevice(std::string_view device) {
 
 void Node::SetOp(std::string_view op) { SetTraits({&graph_->pool().GetOp(op), traits_->device, traits_->attrs}); }
 
+void Node::ResetOp(std::string_view op) {
+  Traits traits{&graph_->pool().GetOp(op), traits_->device, {}};
+  if (const Attr* colocation = FindAttr(kColocationAttr)) traits.Set(*colocation);
+  SetTraits(traits);
+  SetContent({});
+}
+
 std::string_view Node::other_fields() const {
   return rare_ ? graph_->pool().texts()[rare_->other_fields] : std::string_view();
 }
@@ -34,16 +41,15 @@ Blob Node::content() const {
   return rare_ ? rare_->large_content : Blob();
 }
 
-void Node::SetContent(const Blob& content) {
-  const bool large = content.size() >= kSmallestSharedContent;
+void Node::SetContent(const Blob& content, size_t largest_packed) {
+  const bool large = content.size() > largest_packed;
   small_content_ = large ? Texts::kEmpty : graph_->pool().texts().Add(content);
   if (large || rare_) rare().large_content = large ? content : Blob();
 }
 
 void Node::CopyContent(const Node& from) {
-  const Texts::Id small = from.small_content_;
-  SetContent(from.rare_ ? from.rare_->large_content : Blob());
-  small_content_ = small;
+  small_content_ = from.small_content_;
+  if (rare_ || from.rare_) rare().large_content = from.rare_ ? from.rare_->large_content : Blob();
 }
 
 const Attr* Node::FindAttr(std::string_view key) const {
@@ -140,19 +146,12 @@ void Node::CopyAllAttrs(const Node& from) {
 }
 
 void Node::RemoveAttr(std::string_view key) {
-  if (const Attr* unwanted = FindAttr(key)) RemoveAttrsIf([&](const Attr& attr) { return &attr == unwanted; });
-}
-
-void Node::RemoveAttrsIf(absl::FunctionRef<bool(const Attr&)> unwanted) {
-  Traits kept{traits_->op, traits_->device, {}};
-  for (const Attr* attr : attrs()) {
-    if (!unwanted(*attr)) {
-      kept.attrs.push_back(attr);
-    } else if (attr->key == kValueAttr) {
-      SetContent({});
-    }
-  }
-  if (kept.attrs.size() < attrs().size()) SetTraits(kept);
+  const Attr* attr = FindAttr(key);
+  if (!attr) return;
+  Traits traits = *traits_;
+  traits.attrs.erase(std::find(traits.attrs.begin(), traits.attrs.end(), attr));
+  SetTraits(traits);
+  if (key == kValueAttr) SetContent({});
 }
 
 std::optional<Tensor> Node::value() const {

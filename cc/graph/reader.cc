@@ -89,12 +89,13 @@ class GraphReader {
     if (!graph_.TryName(node, pool.texts().Add(name))) {
       throw Invalid("two nodes are named '", name, "'; give one of them another name");
     }
-    if (!content.empty()) node.SetContent(source_.Slice(content));
+    if (!content.empty()) node.SetContent(source_.Slice(content), Node::kLargestPackedOnReading);
     node.SetOtherFields(other_fields);
 
-    // Most graphs list a node after those that it reads, which are then still in the cache.
+    // Most graphs list a node after those that it reads, which are then still in the cache. No edge overtakes a
+    // pending one, so each node's uses are in the order of the file.
     auto input = inputs_.begin();
-    while (kind_ == kGraph && input != inputs_.end() && TryToConnect(node, *input)) ++input;
+    while (kind_ == kGraph && pending_edges_.empty() && input != inputs_.end() && TryToConnect(node, *input)) ++input;
     for (; input != inputs_.end(); ++input) pending_edges_.emplace_back(&node, *input);
   }
 

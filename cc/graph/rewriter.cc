@@ -88,8 +88,7 @@ Node& Rewriter::AddConst(Node& like, std::string_view name, const Tensor& value)
 }
 
 Node& Rewriter::Become(Node& node, std::string_view op, absl::Span<const Output> inputs) {
-  node.RemoveAttrsIf([](const Attr& attr) { return attr.key != kColocationAttr; });
-  node.SetOp(op);
+  node.ResetOp(op);
   node.SetInputs(inputs);
   node.SetOtherFields({});
   return node;

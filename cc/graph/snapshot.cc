@@ -31,7 +31,10 @@ void Snapshot::Restore(Graph& graph) const {
     graph.TryName(node, saved.name);
     node.small_content_ = saved.small_content;
   }
-  for (const auto& [place, other_fields, content] : rarities_) graph.node(place).rare() = {{}, content, other_fields};
+  for (const auto& [place, other_fields, content] : rarities_) {
+    graph.node(place).rare().other_fields = other_fields;
+    graph.node(place).rare().large_content = content;
+  }
   for (const auto& [reader, source, port] : edges_) graph.node(reader).AddEdge({graph.node(source), port});
   graph.MarkListedNodes();
 }

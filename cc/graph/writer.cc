@@ -51,6 +51,7 @@ class NodeWriter {
     for (const Output& edge : node.inputs()) wire::AppendField(out, NodeDef::kInputFieldNumber, spell_(edge));
     for (const Output& edge : node.controls()) wire::AppendField(out, NodeDef::kInputFieldNumber, spell_(edge));
     if (!node.device().empty()) wire::AppendField(out, NodeDef::kDeviceFieldNumber, node.device());
+    // The value goes last if it has a content, and nowhere if it is not wanted.
     const Attr* apart = with_values_ && content.empty() ? nullptr : node.FindAttr(kValueAttr);
     for (const Attr* attr : node.attrs()) {
       if (attr != apart) wire::AppendField(out, NodeDef::kAttrFieldNumber, attr->encoded_entry);

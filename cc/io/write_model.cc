@@ -117,7 +117,7 @@ void CopyExtraAssets(const Path& from, const Path& to) {
   fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
 }
 
-size_t CheckFitsGraphDef(size_t size) {
+size_t RefuseIfTooLarge(size_t size) {
   if (size <= wire::kLargestMessage) return size;
   throw Invalid(
       absl::StrFormat("the result takes %.2f GiB, and a GraphDef cannot hold more than 2 GiB. Use "
@@ -127,17 +127,17 @@ size_t CheckFitsGraphDef(size_t size) {
 
 }  // namespace
 
-size_t SizeAsGraphDef(const Graph& graph) { return CheckFitsGraphDef(EncodedSize(graph)); }
+size_t CheckGraphDefSize(const Graph& graph) { return RefuseIfTooLarge(EncodedSize(graph)); }
 
 Rope EncodeGraphDef(const Graph& graph) {
   Rope encoded = WriteGraph(graph);
-  CheckFitsGraphDef(encoded.size());
+  RefuseIfTooLarge(encoded.size());
   return encoded;
 }
 
 size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text) {
   if (!as_text) {
-    const size_t size = SizeAsGraphDef(graph);
+    const size_t size = CheckGraphDefSize(graph);
     WriteFile(path, [&](Rope& out) { WriteGraph(graph, out); });
     return size;
   }

@@ -6,7 +6,7 @@
 namespace graph_transforms {
 
 // These refuse a graph that is too large for a GraphDef, with advice.
-size_t SizeAsGraphDef(const Graph& graph);
+size_t CheckGraphDefSize(const Graph& graph);
 Rope EncodeGraphDef(const Graph& graph);
 // Returns the size of the file.
 size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text);

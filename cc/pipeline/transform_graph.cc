@@ -62,7 +62,7 @@ Model Transformed(const Request& request, Report& report) {
     graph.library().KeepOnlyNeededBy(graph);
   }
   // A graph that is too large is refused before anything goes through its weights.
-  if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) SizeAsGraphDef(graph);
+  if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) CheckGraphDefSize(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
   if (verify) report.verification = Verify(original, *frozen, pipeline, model, verify_options);
   report.inputs = graph.interface().inputs;

@@ -176,7 +176,7 @@ Evaluator::Impl& Evaluator::impl() {
 
 void Evaluator::AlignValue(Node& constant) {
   const Blob content = constant.content();
-  if (content.size() < Node::kSmallestSharedContent || IsAlignedForKernels(content)) return;
+  if (content.size() <= Node::kLargestPacked || IsAlignedForKernels(content)) return;
   if (const std::optional<Tensor> value = constant.value()) constant.SetValue(*FromTensorFlow(ToTensorFlow(*value)));
 }
 

@@ -51,9 +51,11 @@ void Fuse(Rewriter& rw, const Pattern& match) {
                        : rw.AddConst(*resize, absl::StrCat(conv->name(), "_dummy_paddings"), no_padding));
   inputs.push_back(conv->input(kWeightsSlot));
 
-  const AttrValue &type = conv->attr("T"), &strides = conv->attr("strides"), &padding = conv->attr("padding");
-  rw.Become(*conv, resize ? "FusedResizeAndPadConv2D" : "FusedPadConv2D", inputs);
-  conv->SetAttr("T", type).SetAttr("strides", strides).SetAttr("padding", padding);
+  std::vector<const Attr*> kept;
+  for (const char* key : {"T", "strides", "padding"}) {
+    if (const Attr* attr = conv->FindAttr(key)) kept.push_back(attr);
+  }
+  rw.Become(*conv, resize ? "FusedResizeAndPadConv2D" : "FusedPadConv2D", inputs).SetAttrs(kept);
   conv->SetString("mode", pad ? pad->attr("mode").s() : "REFLECT");
   if (resize) conv->SetBool("resize_align_corners", resize->attr("align_corners").b());
   for (Node* fused : {pad, resize}) {

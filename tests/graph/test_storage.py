@@ -10,7 +10,7 @@ import graph_transforms
 from support import graphs
 
 # Either side of each size at which a text or a constant is stored in another way.
-SIZES = [1, 254, 255, 256, 511, 512, 1023, 1024, 65_530, 65_531, 65_532, 70_000]
+SIZES = [1, 64, 65, 254, 255, 256, 511, 512, 1023, 1024, 65_530, 65_531, 65_532, 70_000]
 FAILS_HALFWAY = "rename_attribute(old_attribute_name=dtype, new_attribute_name=shape, ignore_errors=true)"
 
 
@@ -47,6 +47,18 @@ def test_edges_keep_their_order_however_the_nodes_are_listed(net):
     random.Random(0).shuffle(nodes)
     shuffled = graphs.v1.GraphDef(node=nodes, library=graph.library, versions=graph.versions)
     assert graphs.v1.GraphDef.FromString(transformed(shuffled.SerializeToString(), "")) == shuffled
+
+
+def test_the_first_listed_group_initialises_a_table_whatever_comes_between(net):
+    table = tf.raw_ops.HashTableV2(key_dtype=tf.int64, value_dtype=tf.float32, name="table")
+    fill = tf.raw_ops.LookupTableImportV2(table_handle=table, keys=np.int64([1]), values=[2.0], name="fill")
+    tf.group(fill, name="a_init"), tf.group(fill, name="z_init")
+    keys = tf.cast(net.input(3), tf.int64)
+    tf.raw_ops.LookupTableFindV2(table_handle=table, keys=keys, default_value=0.0, name="y")
+    graph = tf.compat.v1.get_default_graph().as_graph_def()
+    graph.node.sort(key=lambda node: node.name)
+    result = graphs.v1.GraphDef.FromString(transformed(graph.SerializeToString(), "strip_unused_nodes"))
+    assert [node.name for node in result.node if node.op == "NoOp"] == ["a_init"]
 
 
 def test_transforms_in_one_run_give_what_they_give_one_by_one(net):
