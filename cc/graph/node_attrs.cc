@@ -22,9 +22,9 @@ void Node::SetDevice(std::string_view device) {
 void Node::SetOp(std::string_view op) { SetTraits({&graph_->pool().GetOp(op), traits_->device, traits_->attrs}); }
 
 void Node::ResetOp(std::string_view op) {
-  Traits traits{&graph_->pool().GetOp(op), traits_->device, {}};
-  if (const Attr* colocation = FindAttr(kColocationAttr)) traits.Set(*colocation);
-  SetTraits(traits);
+  AttrList kept;
+  if (const Attr* colocation = FindAttr(kColocationAttr)) kept.push_back(colocation);
+  SetTraits({&graph_->pool().GetOp(op), traits_->device, kept});
   SetContent({});
 }
 
@@ -75,12 +75,12 @@ AttrValue Node::CopyAttrWithContent(const Attr& attr) const {
 
 Node& Node::SetAttrs(absl::Span<const Attr* const> attrs) {
   if (attrs.empty()) return *this;
-  Traits traits = *traits_;
+  AttrList all(traits_->attrs.begin(), traits_->attrs.end());
   for (const Attr* attr : attrs) {
-    traits.Set(*attr);
+    PutAttr(all, *attr);
     if (attr->key == kValueAttr) SetContent({});
   }
-  SetTraits(traits);
+  SetTraits({traits_->op, traits_->device, all});
   return *this;
 }
 
@@ -148,9 +148,9 @@ void Node::CopyAllAttrs(const Node& from) {
 void Node::RemoveAttr(std::string_view key) {
   const Attr* attr = FindAttr(key);
   if (!attr) return;
-  Traits traits = *traits_;
-  traits.attrs.erase(std::find(traits.attrs.begin(), traits.attrs.end(), attr));
-  SetTraits(traits);
+  AttrList kept;
+  std::remove_copy(attrs().begin(), attrs().end(), std::back_inserter(kept), attr);
+  SetTraits({traits_->op, traits_->device, kept});
   if (key == kValueAttr) SetContent({});
 }
 

@@ -1,5 +1,7 @@
 #include "cc/graph/pool.h"
 
+#include <algorithm>
+
 #include "cc/graph/proto.h"
 #include "tensorflow/core/framework/op_def.pb.h"
 
@@ -30,6 +32,14 @@ const OpDef& Pool::DeclareOp(std::string_view encoded_op_def) {
 std::string_view Pool::GetDevice(std::string_view name) {
   if (const auto found = devices_.find(name); found != devices_.end()) return *found;
   return *devices_.insert(Save(name)).first;
+}
+
+const Traits& Pool::GetTraits(const Traits& traits) {
+  return **traits_.lazy_emplace(&traits, [&](const auto& add) {
+    const Attr** attrs = Arena::CreateArray<const Attr*>(&arena_, traits.attrs.size());
+    std::copy(traits.attrs.begin(), traits.attrs.end(), attrs);
+    add(Arena::Create<Traits>(&arena_, Traits{traits.op, traits.device, {attrs, traits.attrs.size()}}));
+  });
 }
 
 const Attr& Pool::GetAttr(std::string_view encoded_entry) {

@@ -8,7 +8,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/container/node_hash_set.h"
 #include "cc/graph/texts.h"
 #include "cc/graph/traits.h"
 
@@ -22,7 +21,7 @@ class Pool {
   const Op& GetOp(std::string_view name) { return FindOrAddOp(name); }
   const OpDef& DeclareOp(std::string_view encoded_op_def);
   std::string_view GetDevice(std::string_view name);
-  const Traits& GetTraits(const Traits& traits) { return *traits_.insert(traits).first; }
+  const Traits& GetTraits(const Traits& traits);
 
   const Attr& GetAttr(std::string_view encoded_entry);
   const Attr& GetAttr(std::string_view key, std::string_view encoded_value);
@@ -34,6 +33,11 @@ class Pool {
   bool MayUseColocation() const { return may_use_colocation_; }
 
  private:
+  struct ByValue {
+    size_t operator()(const Traits* traits) const { return absl::HashOf(*traits); }
+    bool operator()(const Traits* a, const Traits* b) const { return *a == *b; }
+  };
+
   Op& FindOrAddOp(std::string_view name);
   std::string_view Save(std::string_view text);
 
@@ -42,7 +46,7 @@ class Pool {
   absl::flat_hash_map<std::string_view, Op*> ops_;
   absl::flat_hash_map<std::string_view, const Attr*> attrs_;
   absl::flat_hash_set<std::string_view> devices_;
-  absl::node_hash_set<Traits> traits_;
+  absl::flat_hash_set<const Traits*, ByValue, ByValue> traits_;
   std::string scratch_;
   bool may_use_colocation_ = false;
 };

@@ -60,15 +60,15 @@ class GraphReader {
  private:
   void ReadNode(std::string_view encoded) {
     Pool& pool = graph_.pool();
-    Traits traits;
-    std::string_view name, op, content;
+    AttrList attrs;
+    std::string_view name, op, device, content;
     std::string other_fields;
     inputs_.clear();
     wire::Reader reader(encoded);
     for (wire::Field field; reader.Next(field);) {
       if (field.Is(NodeDef::kAttrFieldNumber)) {
         const auto [attr, attr_content] = pool.GetAttrAndContent(field.payload);
-        traits.Set(*attr);
+        PutAttr(attrs, *attr);
         if (attr->key == kValueAttr) content = attr_content;
       } else if (field.Is(NodeDef::kInputFieldNumber)) {
         inputs_.push_back(field.payload);
@@ -77,15 +77,14 @@ class GraphReader {
       } else if (field.Is(NodeDef::kOpFieldNumber)) {
         op = field.payload;
       } else if (field.Is(NodeDef::kDeviceFieldNumber)) {
-        traits.device = pool.GetDevice(field.payload);
+        device = pool.GetDevice(field.payload);
       } else {
         other_fields.append(field.whole);
       }
     }
     if (name.empty()) throw Invalid("node number ", graph_.size() + 1, " has no name");
     if (op.empty()) throw Invalid("node '", name, "' has no op");
-    traits.op = &pool.GetOp(op);
-    Node& node = graph_.NewNode(pool.GetTraits(traits), /*place=*/nullptr);
+    Node& node = graph_.NewNode(pool.GetTraits({&pool.GetOp(op), device, attrs}), /*place=*/nullptr);
     if (!graph_.TryName(node, pool.texts().Add(name))) {
       throw Invalid("two nodes are named '", name, "'; give one of them another name");
     }

@@ -44,7 +44,7 @@ const OpDef* Op::def() const {
 
 bool Op::is_standard() const { return FindStandardOp(name_); }
 
-void Traits::Set(const Attr& attr) {
+void PutAttr(AttrList& attrs, const Attr& attr) {
   const auto place = std::partition_point(attrs.begin(), attrs.end(), [&](const Attr* a) { return a->key < attr.key; });
   if (place == attrs.end()) {
     attrs.push_back(&attr);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
 #include "tensorflow/core/framework/attr_value.pb.h"
 
 namespace tensorflow {
@@ -46,14 +47,17 @@ class Op {
   const OpDef* declared_ = nullptr;
 };
 
+// Attributes in the order of their keys.
+using AttrList = absl::InlinedVector<const Attr*, 8>;
+
+// Adds the attribute, or replaces the one with its key.
+void PutAttr(AttrList& attrs, const Attr& attr);
+
 // What a node is likely to have in common with many others. Its parts come from one pool, so they compare by address.
 struct Traits {
-  const Op* op = nullptr;
+  const Op* op;
   std::string_view device;
-  absl::InlinedVector<const Attr*, 6> attrs;  // Sorted by key.
-
-  // Adds the attribute, or replaces the one with its key.
-  void Set(const Attr& attr);
+  absl::Span<const Attr* const> attrs;
 
   bool operator==(const Traits& other) const {
     return op == other.op && device.data() == other.device.data() && attrs == other.attrs;
