@@ -73,6 +73,17 @@ std::string SummarizeToJson(const std::string& path, const std::string& signatur
   return ToJson(Summarize(model, dangling));
 }
 
+std::vector<py::bytes> ListModelFiles(const std::string& path) {
+  std::vector<Path> files;
+  {
+    const py::gil_scoped_release release;
+    files = ModelFiles(ExpandPath(path));
+  }
+  std::vector<py::bytes> names;
+  for (const Path& file : files) names.emplace_back(file.native());
+  return names;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
@@ -116,11 +127,7 @@ PYBIND11_MODULE(_native, module) {
         return SummarizeToJson(path, signature, SplitNames(tags));
       },
       WithoutGil());
-  module.def("model_files", [](const std::string& path) {
-    std::vector<py::bytes> files;
-    for (const Path& file : ModelFiles(ExpandPath(path))) files.emplace_back(file.native());
-    return files;
-  });
+  module.def("model_files", ListModelFiles);
 
   module.def("transform_graph", ParseFlagsAndTransformGraph, WithoutGil());
   module.def("summarize_graph", ParseFlagsAndSummarizeGraph, WithoutGil());
