@@ -34,9 +34,7 @@ const Node* EnterOf(const Node& merge) {
 }  // namespace
 
 Conditions::Id Conditions::Of(Output output) {
-  const Pool& pool = graph_.pool();
-  const auto used = [&](std::string_view op) { return pool.MayUseOp(op); };
-  if (!used("Switch") && !used("Enter") && !used("RefSwitch") && !used("RefEnter") && !used("_SwitchN")) return kAlways;
+  if (!graph_.pool().MayUseAnyOp({"Switch", "Enter", "RefSwitch", "RefEnter", "_SwitchN"})) return kAlways;
   walk_.Visit(*output, [&](Node& node) {
     const Id id = Work(node);
     of_node_[node] = terms_[id]->size() > kMostTerms ? Intern({{node.id(), kControlPort, kOpaque}}) : id;

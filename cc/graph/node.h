@@ -81,6 +81,8 @@ class Node {
   void ClearEdges();
   // Points each data reader of port p at target(p).
   void MoveReaders(absl::FunctionRef<Output(int port)> target);
+  // Those that wait for the node wait for `heir` instead.
+  void MoveControlReaders(Node& heir);
   // Removes the control edges out of the node, and returns who had them.
   std::vector<Node*> DetachControlReaders();
 
@@ -148,7 +150,7 @@ class Node {
   void SetTraits(const Traits& traits);
   void SetContent(const Blob& content, size_t largest_packed = kLargestPacked);
   void CopyContent(const Node& from);
-  Node& SetScalarAttr(std::string_view key, int field, uint64_t value);
+  const Attr& ScalarAttr(std::string_view key, int field, uint64_t value) const;
 
   Graph* graph_;
   const Traits* traits_;

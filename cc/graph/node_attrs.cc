@@ -95,19 +95,23 @@ Node& Node::SetAttr(std::string_view key, const AttrValue& value) {
   return *this;
 }
 
-Node& Node::SetScalarAttr(std::string_view key, int field, uint64_t value) {
+const Attr& Node::ScalarAttr(std::string_view key, int field, uint64_t value) const {
   std::string encoded;
   wire::AppendNumber(encoded, field, value);
-  return SetAttr(graph_->pool().GetAttr(key, encoded));
+  return graph_->pool().GetAttr(key, encoded);
 }
 
 Node& Node::SetType(std::string_view key, DataType dtype) {
-  return SetScalarAttr(key, AttrValue::kTypeFieldNumber, dtype);
+  return SetAttr(ScalarAttr(key, AttrValue::kTypeFieldNumber, dtype));
 }
 
-Node& Node::SetInt(std::string_view key, int64_t value) { return SetScalarAttr(key, AttrValue::kIFieldNumber, value); }
+Node& Node::SetInt(std::string_view key, int64_t value) {
+  return SetAttr(ScalarAttr(key, AttrValue::kIFieldNumber, value));
+}
 
-Node& Node::SetBool(std::string_view key, bool value) { return SetScalarAttr(key, AttrValue::kBFieldNumber, value); }
+Node& Node::SetBool(std::string_view key, bool value) {
+  return SetAttr(ScalarAttr(key, AttrValue::kBFieldNumber, value));
+}
 
 Node& Node::SetString(std::string_view key, std::string_view value) {
   std::string encoded;
@@ -162,7 +166,7 @@ std::optional<Tensor> Node::value() const {
 }
 
 void Node::SetValue(const Tensor& value) {
-  std::string shape, header, encoded, dtype;
+  std::string shape, header, encoded;
   for (int64_t size : value.dims()) {
     std::string dim;
     if (size != 0) wire::AppendNumber(dim, TensorShapeProto::Dim::kSizeFieldNumber, size);
@@ -172,8 +176,8 @@ void Node::SetValue(const Tensor& value) {
   wire::AppendField(header, TensorProto::kTensorShapeFieldNumber, shape);
   for (const std::string& text : value.strings()) wire::AppendField(header, TensorProto::kStringValFieldNumber, text);
   wire::AppendField(encoded, AttrValue::kTensorFieldNumber, header);
-  wire::AppendNumber(dtype, AttrValue::kTypeFieldNumber, value.dtype());
-  SetAttrs({&graph_->pool().GetAttr("dtype", dtype), &graph_->pool().GetAttr(kValueAttr, encoded)});
+  SetAttrs(
+      {&ScalarAttr("dtype", AttrValue::kTypeFieldNumber, value.dtype()), &graph_->pool().GetAttr(kValueAttr, encoded)});
   SetContent(value.bytes());
 }
 

@@ -108,6 +108,10 @@ void Node::MoveReaders(absl::FunctionRef<Output(int)> target) {
   }
 }
 
+void Node::MoveControlReaders(Node& heir) {
+  for (Node* reader : DetachControlReaders()) reader->AddControl(heir);
+}
+
 std::vector<Node*> Node::DetachControlReaders() {
   std::vector<Node*> readers;
   for (int i = uses_.size(); i-- > 0;) {

@@ -22,6 +22,10 @@ Op& Pool::FindOrAddOp(std::string_view name) {
   return *op;
 }
 
+bool Pool::MayUseAnyOp(absl::Span<const std::string_view> names) const {
+  return std::any_of(names.begin(), names.end(), [&](std::string_view name) { return MayUseOp(name); });
+}
+
 const OpDef& Pool::DeclareOp(std::string_view encoded_op_def) {
   OpDef& def = *Arena::Create<OpDef>(&arena_);
   ParseInto(def, encoded_op_def);

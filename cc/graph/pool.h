@@ -30,6 +30,7 @@ class Pool {
 
   // False only if no node has ever had this op type or attribute, which lets whole passes be skipped.
   bool MayUseOp(std::string_view name) const { return ops_.contains(name); }
+  bool MayUseAnyOp(absl::Span<const std::string_view> names) const;
   bool MayUseColocation() const { return may_use_colocation_; }
 
  private:

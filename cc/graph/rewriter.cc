@@ -64,7 +64,7 @@ void Rewriter::ForgetAnalyses() {
 }
 
 void Rewriter::Apply(std::initializer_list<std::string_view> ops, absl::FunctionRef<void(Node&)> rule) {
-  if (std::none_of(ops.begin(), ops.end(), [&](std::string_view op) { return graph_.pool().MayUseOp(op); })) return;
+  if (!graph_.pool().MayUseAnyOp(ops)) return;
   for (Node* node : TopologicalOrder(graph_)) {
     if (!node->removed() && !node->fed() && node->IsAnyOf(ops)) rule(*node);
   }
@@ -211,7 +211,7 @@ void Rewriter::MergeIntoSource(Node& identity) {
   if (!identity.controls().empty() && source.uses().size() > 1) return;
   InheritControls(source, identity);
   identity.MoveReaders([&](int) { return Output(source); });
-  for (Node* reader : identity.DetachControlReaders()) reader->AddControl(source);
+  identity.MoveControlReaders(source);
   graph_.PassName(identity, source);
 }
 

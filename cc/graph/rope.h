@@ -15,6 +15,7 @@ class Rope {
   Rope() = default;
   // Keeps no piece, but hands each to `drain` once it is whole. Flush it at the end.
   explicit Rope(std::function<void(const Blob&)> drain) : drain_(std::move(drain)) {}
+  // A copy would write into the same page.
   Rope(Rope&&) = default;
   Rope& operator=(Rope&&) = default;
 

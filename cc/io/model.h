@@ -51,6 +51,7 @@ struct Model {
   std::map<std::string, tensorflow::SignatureDef> signatures;
   std::vector<Asset> assets;
 
+  bool HasExtraAssets() const { return kind == kSavedModel && IsFolder(folder / "assets.extra"); }
   // Refuses an asset that is missing, or whose name or link leads out of the model.
   Path PathOf(const Asset& asset) const;
 };

@@ -177,8 +177,7 @@ size_t WriteSavedModel(const Model& model, const Path& folder) try {
   WriteFile(staged.path() / "saved_model.pb", [&](Rope& out) { out.Append(encoded); });
   if (!variables.empty()) WriteCheckpoint(staged.path() / "variables" / "variables", variables);
   for (const Asset& asset : model.assets) Copy(model.PathOf(asset), staged.path() / "assets" / asset.name);
-  const bool brings_extra = model.kind == Model::kSavedModel && IsFolder(model.folder / "assets.extra");
-  CopyExtraAssets((brings_extra ? model.folder : folder) / "assets.extra", staged.path() / "assets.extra");
+  CopyExtraAssets((model.HasExtraAssets() ? model.folder : folder) / "assets.extra", staged.path() / "assets.extra");
   size_t bytes = 0;
   for (const Path& file : fs::recursive_directory_iterator(staged.path()))
     bytes += IsFile(file) ? fs::file_size(file) : 0;

@@ -15,7 +15,7 @@ void AddDefaultAttrs(Graph& graph) {
           entry->second.push_back(&graph.pool().GetAttr(attr.name(), Serialize(attr.default_value())));
       }
     }
-    absl::InlinedVector<const Attr*, 8> missing;
+    AttrList missing;
     for (const Attr* attr : entry->second) {
       if (!node.FindAttr(attr->key)) missing.push_back(attr);
     }

@@ -74,7 +74,7 @@ void MergeDuplicates(Rewriter& rw) {
     if (added) continue;
     Node& twin = *entry->node;
     node->MoveReaders([&](int port) { return Output(twin, port); });
-    for (Node* reader : node->DetachControlReaders()) reader->AddControl(twin);
+    node->MoveControlReaders(twin);
     if (positions[*node] < positions[twin]) {
       positions[twin] = positions[*node];
       graph.PassName(*node, twin);

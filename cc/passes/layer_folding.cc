@@ -266,11 +266,9 @@ class LayerFolder {
 }  // namespace
 
 void FoldIntoLayers(Rewriter& rw, Foldable what, SharedWeights shared_weights) {
-  const Pool& pool = rw.graph().pool();
-  const auto batch_norms = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
-                            "BatchNormWithGlobalNormalization"};
-  const auto is_used = [&](const char* op) { return pool.MayUseOp(op); };
-  if (what == Foldable::kBatchNorms && std::none_of(batch_norms.begin(), batch_norms.end(), is_used)) return;
+  constexpr std::string_view kBatchNormOps[] = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
+                                                "BatchNormWithGlobalNormalization"};
+  if (what == Foldable::kBatchNorms && !rw.graph().pool().MayUseAnyOp(kBatchNormOps)) return;
 
   LayerFolder folder(rw, what, shared_weights);
   rw.Apply({"Conv2D", "DepthwiseConv2dNative", "Conv3D", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "MatMul",

@@ -28,8 +28,7 @@ Node* GroupOf(Node* node) {
 }  // namespace
 
 void ListTableInitializers(Graph& graph) {
-  const auto is_used = [&](std::string_view op) { return graph.pool().MayUseOp(op); };
-  if (std::none_of(std::begin(kFillers), std::end(kFillers), is_used)) return;
+  if (!graph.pool().MayUseAnyOp(kFillers)) return;
   std::vector<Node*> outputs;
   for (Node& node : graph) {
     if (node.listing().fetched) outputs.push_back(&node);

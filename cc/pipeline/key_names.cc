@@ -90,7 +90,7 @@ void ShareInputsOfOneKey(Model& model) {
     const auto shape_of = [](const Node& input) { return ShapeOf(input.attr("shape").shape()); };
     if (&first == &node || OutputType(first) != OutputType(node) || shape_of(first) != shape_of(node)) continue;
     node.MoveReaders([&](int) { return Output(first); });
-    for (Node* reader : node.DetachControlReaders()) reader->AddControl(first);
+    node.MoveControlReaders(first);
     // The input may be an output too.
     const std::string old_name = *name;
     for (auto& [signature_key, signature] : model.signatures) {

@@ -112,8 +112,7 @@ Report TransformFile(const Request& request) {
   Model model = Transformed(request, report);
   if (WantsSavedModel(request)) {
     FinishSignatures(model, report);
-    if (IsFolder(out / "assets.extra") &&
-        (model.kind != Model::kSavedModel || !IsFolder(model.folder / "assets.extra"))) {
+    if (IsFolder(out / "assets.extra") && !model.HasExtraAssets()) {
       report.warnings.push_back(
           absl::StrCat("'", (out / "assets.extra").native(),
                        "' is kept from the model that was there; delete it if it does not suit this one"));
