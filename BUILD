@@ -18,6 +18,6 @@ cc_library(
     name = "transform_graph_main",
     deps = [
         "//cc/cli:transform_graph_main",
-        "//cc/pipeline:api",
+        "//cc/pipeline",
     ],
 )

@@ -1,7 +1,7 @@
 // The module graph_transforms._native. Reports cross as JSON, and no work is done while holding the GIL.
 #include "cc/cli/programs.h"
+#include "cc/inspect/summary.h"
 #include "cc/io/read_model.h"
-#include "cc/pipeline/summary.h"
 #include "cc/pipeline/transform_graph.h"
 #include "cc/runtime/kernels.h"
 #include "pybind11/pybind11.h"

@@ -3,6 +3,7 @@ import os
 # Both are read once, as TensorFlow loads. oneDNN rewrites graphs at run time, differently on each CPU.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ["GRAPH_TRANSFORMS_SELF_CHECK"] = "1"  # After each transform, both ends of every edge must agree.
 
 import pytest
 import tensorflow as tf

@@ -2,7 +2,7 @@
 
 #include "cc/cli/flags.h"
 #include "cc/cli/programs.h"
-#include "cc/pipeline/compare.h"
+#include "cc/inspect/compare.h"
 
 namespace graph_transforms {
 

@@ -8,9 +8,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cc/graph/error.h"
 #include "cc/graph/names.h"
 #include "cc/runtime/kernels.h"
+#include "cc/tensor/error.h"
 
 namespace graph_transforms {
 namespace {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -9,9 +10,8 @@
 #include "cc/cli/report_text.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
-#include "cc/pipeline/summary.h"
-#include "cc/runtime/convert.h"
-#include "tensorflow/core/lib/strings/numbers.h"
+#include "cc/inspect/summary.h"
+#include "cc/runtime/wording.h"
 
 namespace graph_transforms {
 namespace {
@@ -58,7 +58,6 @@ std::string BenchmarkLines(const Summary& summary, const std::string& path) {
 }
 
 void PrintSummary(const Summary& summary, const std::string& path) {
-  using tensorflow::strings::HumanReadableNum;
   const auto output = [](const Summary::OutputEntry& entry) {
     return absl::StrCat("(name=", entry.name, ", op=", entry.op, ") ");
   };
@@ -66,8 +65,8 @@ void PrintSummary(const Summary& summary, const std::string& path) {
             << FoundLine(summary.variables, "", "variables", Spell)
             << FoundLine(summary.outputs, "possible ", "outputs", output)
             << absl::StrFormat("Found %d (%s) const parameters, %d (%s) variable parameters, and %d control_edges\n",
-                               summary.const_parameters, HumanReadableNum(summary.const_parameters),
-                               summary.variable_parameters, HumanReadableNum(summary.variable_parameters),
+                               summary.const_parameters, DescribeCount(summary.const_parameters),
+                               summary.variable_parameters, DescribeCount(summary.variable_parameters),
                                summary.control_edges);
   for (const auto& [device, count] : summary.devices)
     std::cout << count << " nodes assigned to device '" << device << "'\n";
@@ -92,8 +91,7 @@ void PrintStructure(const Graph& graph) {
     std::vector<Output> edges(node->inputs().begin(), node->inputs().end());
     edges.insert(edges.end(), node->controls().begin(), node->controls().end());
     std::cout << node->name() << " (" << node->op() << "): [" << Joined(edges, ", ", SpellEdge) << "]";
-    if (const std::optional<Tensor> value = node->value())
-      std::cout << ", value=" << ToTensorFlow(*value).DebugString();
+    if (const std::optional<Tensor> value = node->value()) std::cout << ", value=" << DescribeTensor(*value);
     std::cout << "\n";
   }
 }

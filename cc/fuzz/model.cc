@@ -1,10 +1,10 @@
 // The model reader, and then the writer and the transforms that need no kernels.
+#include "cc/freeze/prepare.h"
 #include "cc/graph/reader.h"
 #include "cc/graph/writer.h"
+#include "cc/inspect/summary.h"
 #include "cc/io/read_model.h"
 #include "cc/pipeline/driver.h"
-#include "cc/pipeline/prepare.h"
-#include "cc/pipeline/summary.h"
 #include "cc/runtime/kernels.h"
 
 using namespace graph_transforms;

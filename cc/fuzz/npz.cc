@@ -1,7 +1,7 @@
 // The file of --verify_inputs.
 #include "cc/io/npz.h"
 
-#include "cc/graph/error.h"
+#include "cc/tensor/error.h"
 
 using namespace graph_transforms;
 

@@ -1,8 +1,8 @@
 // The log that freeze_requantization_ranges reads.
 #include "cc/io/range_log.h"
 
-#include "cc/graph/error.h"
 #include "cc/io/formats.h"
+#include "cc/tensor/error.h"
 
 using namespace graph_transforms;
 

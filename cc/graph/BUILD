@@ -1,44 +1,18 @@
-# The graph, its tensors, and the rewriter. It depends on nothing else here.
+# Nodes, edges and functions, and their encoding.
+
+load("//cc:layers.bzl", "layers_after")
 
 cc_library(
     name = "graph",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "weights.cc",
-            "write_op_table.cc",
-        ],
-    ) + [":op_table.inc"],
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["weights.h"],
-    ),
-    visibility = ["//cc:__subpackages__"],
-    deps = ["@tensorflow//:framework"],
-)
-
-cc_library(
-    name = "weights",
-    srcs = ["weights.cc"],
-    hdrs = ["weights.h"],
-    # What GCC needs to vectorise the loops. Neither flag changes a result.
-    copts = [
-        "-O3",
-        "-fno-trapping-math",
-    ],
-    visibility = ["//cc:__subpackages__"],
-    deps = [":graph"],
-)
-
-cc_binary(
-    name = "write_op_table",
-    srcs = ["write_op_table.cc"],
-    deps = ["@tensorflow//:kernels"],
+    srcs = glob(["*.cc"]) + [":op_table.inc"],
+    hdrs = glob(["*.h"]),
+    visibility = layers_after("graph"),
+    deps = ["//cc/tensor"],
 )
 
 genrule(
     name = "op_table",
-    srcs = [":write_op_table"],
+    srcs = ["//tools/bazel:write_op_table"],
     outs = ["op_table.inc"],
-    cmd = "$(location :write_op_table) > $@ 2> /dev/null",
+    cmd = "$(location //tools/bazel:write_op_table) > $@ 2> /dev/null",
 )

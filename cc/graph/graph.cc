@@ -8,47 +8,47 @@
 
 namespace graph_transforms {
 
-Node::Node(Graph& graph, const Node& original)
-    : graph_(&graph),
-      traits_(original.traits_),
-      id_(original.id_),
-      previous_(original.previous_),
-      next_(original.next_),
-      listing_(original.listing_),
-      name_(original.name_),
-      small_content_(original.small_content_),
-      inputs_(original.inputs_),
-      uses_(original.uses_),
-      rare_(original.rare_ ? std::make_unique<Rare>(*original.rare_) : nullptr) {}
+EditListener::EditListener(const Graph& graph) : watched_(graph) { graph.listeners_.push_back(this); }
 
-std::string Interface::CurrentName(std::string_view name) const {
-  std::string current(name);
-  for (const auto& [from, to] : renamed) {
-    if (TensorName::Parse(current).node == from) current.replace(0, from.size(), to);
-  }
-  return current;
+EditListener::~EditListener() {
+  std::vector<EditListener*>& all = watched_.listeners_;
+  all.erase(std::find(all.begin(), all.end(), this));
 }
 
 Graph& Graph::operator=(const Graph& other) {
   if (this == &other) return *this;
   pool_ = other.pool_;
-  blocks_.clear();
+  by_id_.clear();
+  by_id_.resize(other.by_id_.size());
   by_name_.clear();
   by_name_.reserve(other.size());
-  for (int id = 0; id < other.id_count(); ++id) {
-    if (!Store(Node(*this, other.node(id))).removed()) by_name_.insert({id});
+  first_ = last_ = nullptr;
+  for (const Node& original : other) {
+    Node& node = *(by_id_[original.id()] = std::unique_ptr<Node>(new Node(original)));
+    node.graph_ = this;
+    Insert(node, nullptr);
+    by_name_.insert(&node);
+  }
+  const auto redirect = [&](Node*& original) { original = by_id_[original->id()].get(); };
+  for (Node& node : *this) {
+    for (Input& edge : node.inputs_) redirect(edge.node);
+    for (Input& edge : node.controls_) redirect(edge.node);
+    for (Use& use : node.uses_) redirect(use.reader);
   }
   former_names_ = other.former_names_;
   last_suffix_ = other.last_suffix_;
-  listed_ids_ = other.listed_ids_;
-  first_ = other.first_;
-  last_ = other.last_;
-  interface_ = other.interface_;
+  interface_.CopyFrom(other.interface_);
   library_ = other.library_;
   other_fields_ = other.other_fields_;
   producer_ = other.producer_;
   edits_ = other.edits_;
   return *this;
+}
+
+Node* Graph::After(const Node& node) {
+  Node* next = node.next_;
+  while (next && next->removed()) next = next->next_;
+  return next;
 }
 
 std::vector<Node*> Graph::Nodes() const {
@@ -60,7 +60,12 @@ std::vector<Node*> Graph::Nodes() const {
 
 Node* Graph::Find(std::string_view name) const {
   const auto found = by_name_.find(name);
-  return found == by_name_.end() ? nullptr : &node(found->id);
+  return found == by_name_.end() ? nullptr : *found;
+}
+
+Node* Graph::FindById(int id) const {
+  Node* node = static_cast<size_t>(id) < by_id_.size() ? by_id_[id].get() : nullptr;
+  return node && !node->removed() ? node : nullptr;
 }
 
 std::string Graph::NearestNames(std::string_view name) const {
@@ -81,52 +86,48 @@ Output Graph::GetTensor(std::string_view name, std::string_view role) const {
   return {Get(tensor.node, role), std::max(tensor.port, 0)};
 }
 
-Node& Graph::Store(Node node) {
-  if (node.id() % kBlockNodes == 0) blocks_.emplace_back().reserve(kBlockNodes);
-  return blocks_.back().emplace_back(std::move(node));
-}
-
-void Graph::Insert(Node& node, int before) {
+void Graph::Insert(Node& node, Node* before) {
   node.next_ = before;
-  node.previous_ = std::exchange(PreviousOf(before), node.id());
-  NextOf(node.previous_) = node.id();
+  node.previous_ = std::exchange(before ? before->previous_ : last_, &node);
+  (node.previous_ ? node.previous_->next_ : first_) = &node;
 }
 
-Node& Graph::NewNode(const Traits& traits, Node* place) {
-  CountEdit();
-  if (place && place->removed()) place = After(*place);
-  Node& node = Store(Node(*this, id_count(), traits));
-  Insert(node, place ? place->id() : Node::kNone);
+Node& Graph::NewNode(std::string_view op, Node* place) {
+  Node& node = *by_id_.emplace_back(new Node(*this, by_id_.size(), pool_->GetOp(op)));
+  Insert(node, place && place->removed() ? After(*place) : place);
+  NoteChange(node);
   return node;
 }
 
-bool Graph::TryName(Node& node, Texts::Id name) {
-  node.name_ = name;
-  return by_name_.insert({node.id()}).second;
+bool Graph::TryName(Node& node, std::string_view name) {
+  node.name_ = pool_->Save(name);
+  return by_name_.insert(&node).second;
 }
 
 void Graph::ClaimName(Node& node, std::string_view wish) {
-  Texts::Id name = pool_->texts().Add(wish);
-  while (!TryName(node, name)) name = pool_->texts().Add(absl::StrCat(wish, "_", ++last_suffix_[wish]));
+  if (TryName(node, wish)) return;
+  for (int& suffix = last_suffix_[wish]; !TryName(node, absl::StrCat(wish, "_", ++suffix));) continue;
 }
 
 Node& Graph::Add(std::string_view name, std::string_view op, Node* place) {
-  Node& node = NewNode(pool_->GetTraits({&pool_->GetOp(op), {}, {}}), place);
+  Node& node = NewNode(op, place);
   ClaimName(node, name);
   return node;
 }
 
 void Graph::Remove(Node& node) {
   if (node.removed()) return;
+  if (node.listed()) throw Failure("node '", node.name(), "' cannot be removed: it is a listed input or output");
   node.ClearEdges();
   if (!node.uses().empty()) {
     throw Failure("node '", node.name(), "' cannot be removed: '", node.uses().front().reader->name(), "' reads it");
   }
   CountEdit();
   by_name_.erase(node.name());
-  NextOf(node.previous_) = node.next_;
-  PreviousOf(node.next_) = std::exchange(node.previous_, Node::kRemoved);
-  node.SetContent({});
+  (node.previous_ ? node.previous_->next_ : first_) = node.next_;
+  (node.next_ ? node.next_->previous_ : last_) = node.previous_;
+  node.removed_ = true;
+  node.content_ = {};
 }
 
 void Graph::RemoveAll(absl::Span<Node* const> nodes) {
@@ -153,60 +154,33 @@ void Graph::RenameAll(absl::FunctionRef<std::string(const Node&)> new_name) {
 }
 
 void Graph::PassName(Node& old, Node& heir) {
+  interface_.Replace(old, heir);
   Remove(old);
   Rename(heir, old.name());
-  heir.listing_ = old.listing_;
-  if (heir.listed()) listed_ids_.push_back(heir.id());
 }
 
 void Graph::Reorder(absl::Span<Node* const> all_nodes) {
-  first_ = last_ = Node::kNone;
-  for (Node* node : all_nodes) Insert(*node, Node::kNone);
+  first_ = last_ = nullptr;
+  for (Node* node : all_nodes) Insert(*node, nullptr);
 }
 
-void Graph::Compact() {
-  // It takes a pass over all nodes, which only the removal of a fair share of them pays for.
-  const int old_count = id_count();
-  if (old_count - size() <= size() / 8) return;
-  std::vector<int> new_ids(old_count, Node::kNone);
-  for (int id = 0, count = 0; id < old_count; ++id) {
-    if (!node(id).removed()) new_ids[id] = count++;
-  }
-  const auto renumber = [&](int& id) { id = id == Node::kNone ? id : new_ids[id]; };
-  for (int id = 0; id < old_count; ++id) {
-    if (new_ids[id] == Node::kNone) continue;
-    node(id).ForEachId(renumber);
-    if (new_ids[id] != id) node(new_ids[id]) = std::move(node(id));
-  }
-  for (size_t count = old_count; count > size(); --count) {
-    blocks_.back().pop_back();
-    if (blocks_.back().empty()) blocks_.pop_back();
-  }
-  for (const Named& named : by_name_) renumber(named.id);
-  for (auto& [name, id] : former_names_) renumber(id);
-  for (int& id : listed_ids_) renumber(id);
-  listed_ids_.erase(std::remove(listed_ids_.begin(), listed_ids_.end(), Node::kNone), listed_ids_.end());
-  renumber(first_);
-  renumber(last_);
-}
-
-void Graph::MarkListedNodes() {
-  for (int id : std::exchange(listed_ids_, {})) node(id).listing_ = {};
-  const auto mark = [&](const std::vector<std::string>& names, bool fed) {
-    for (const std::string& name : names) {
-      const TensorName tensor = TensorName::Parse(name);
-      Node* node = Find(tensor.node);
-      if (!node) continue;
-      listed_ids_.push_back(node->id());
-      (fed ? node->listing_.fed : node->listing_.fetched) = true;
-      node->listing_.cut |= &names == &interface_.inputs && interface_.inputs_are_required;
-      node->listing_.higher_port |= tensor.port > 0;
+void Graph::CheckConsistency() const {
+  size_t nodes = 0, edges = 0, uses = 0;
+  for (const Node& node : *this) {
+    bool sound = Find(node.name()) == &node;
+    for (absl::Span<const Input> list : {node.inputs(), node.controls()}) {
+      for (const Input& edge : list) {
+        const size_t index = edge.use_index;
+        const Use use = !edge->removed() && index < edge->uses().size() ? edge->uses()[index] : Use{};
+        sound &= use.reader == &node && use.slot == &edge - list.data() && use.port == edge.port;
+      }
+      edges += list.size();
     }
-  };
-  mark(interface_.inputs, /*fed=*/true);
-  mark(interface_.asset_paths, /*fed=*/true);
-  mark(interface_.outputs, /*fed=*/false);
-  mark(interface_.initializers, /*fed=*/false);
+    if (!sound) throw Failure("the name or the edges of node '", node.name(), "' are out of step with the graph");
+    ++nodes;
+    uses += node.uses().size();
+  }
+  if (nodes != size() || edges != uses) throw Failure("the graph's indexes are out of step with its nodes");
 }
 
 void Graph::RepairColocation() {
@@ -217,8 +191,8 @@ void Graph::RepairColocation() {
     if (!attr) continue;
     const auto target_of = [&](std::string_view name) {
       const auto renamed = former_names_.find(name);
-      Node* target = renamed == former_names_.end() ? nullptr : NodeOrNull(renamed->second);
-      return target && !target->removed() ? target : Find(name);
+      Node* target = renamed == former_names_.end() ? nullptr : FindById(renamed->second);
+      return target ? target : Find(name);
     };
     const auto is_current = [&](std::string_view entry) {
       return !absl::ConsumePrefix(&entry, kPrefix) || (target_of(entry) && target_of(entry)->name() == entry);

@@ -1,4 +1,4 @@
-// A GraphDef that is edited in place. These are the plain edits; rewriter.h has the ones that keep a graph's meaning.
+// A GraphDef that is edited in place. These are the plain edits; the Rewriter has those that keep a graph's meaning.
 #pragma once
 
 #include <memory>
@@ -8,31 +8,27 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "cc/graph/interface.h"
 #include "cc/graph/library.h"
 #include "cc/graph/node.h"
 #include "cc/graph/node_map.h"
 
 namespace graph_transforms {
 
-// What the graph's user feeds, fetches and runs. Names are "node" or "node:port".
-struct Interface {
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::vector<std::string> initializers;  // Run once, before any output is fetched.
-  std::vector<std::string> asset_paths;   // Fed by a SavedModel's loader.
-  // Inputs that the user listed must be fed. Those taken from the model may have defaults, which then stay.
-  bool inputs_are_required = false;
-  // The inputs that were computed in the model as it was saved, and whose placeholders are ours.
-  std::vector<std::string> cut_on_loading;
-  // Names that the user listed stay as they are when a node is renamed. Those taken from the model follow it.
-  bool outputs_are_listed = false;
+// Hears of each edit to a graph for as long as it exists. It is told in the middle of the edit, so it only takes note.
+class EditListener {
+ public:
+  explicit EditListener(const Graph& graph);
+  EditListener(const EditListener&) = delete;
+  virtual ~EditListener();
 
-  // How transforms have changed the interface, so that signatures and verification can follow.
-  std::vector<std::pair<std::string, std::string>> renamed;
-  std::vector<std::pair<std::string, Tensor>> frozen_inputs;
+  // The node is new, or has another op, attribute, value or incoming edge.
+  virtual void OnChange(Node& node) = 0;
+  // An edge out of the node has gone.
+  virtual void OnLostReader(Node&) {}
 
-  // What the tensor that was called `name` before any transform is called now.
-  std::string CurrentName(std::string_view name) const;
+ private:
+  const Graph& watched_;
 };
 
 class Graph {
@@ -42,63 +38,55 @@ class Graph {
     explicit Iterator(Node* node) : node_(node) {}
     Node& operator*() const { return *node_; }
     bool operator!=(const Iterator& other) const { return node_ != other.node_; }
-    void operator++() { node_ = node_->graph().After(*node_); }
+    void operator++() { node_ = After(*node_); }
 
    private:
     Node* node_;
   };
 
   explicit Graph(std::shared_ptr<Pool> pool = std::make_shared<Pool>()) : pool_(std::move(pool)) {}
-  // A copy shares the weights and keeps the node ids.
+  // A copy shares the weights and keeps the node ids. Assigning ends the life of the graph's present nodes.
   Graph(const Graph& other) : Graph(other.pool_) { *this = other; }
   Graph& operator=(const Graph& other);
 
-  // In graph order. Nodes may be added and removed on the way.
-  Iterator begin() const { return Iterator(NodeOrNull(first_)); }
+  // In graph order, which is that of the file. Nodes may be added and removed on the way.
+  Iterator begin() const { return Iterator(first_); }
   Iterator end() const { return Iterator(nullptr); }
   size_t size() const { return by_name_.size(); }
   std::vector<Node*> Nodes() const;
-
-  Node& node(int id) const {
-    return blocks_[static_cast<size_t>(id) / kBlockNodes][static_cast<size_t>(id) % kBlockNodes];
-  }
   // Null for the last node.
-  Node* After(const Node& node) const {
-    Node* next = NodeOrNull(node.next_);
-    while (next && next->removed()) next = NodeOrNull(next->next_);
-    return next;
-  }
+  static Node* After(const Node& node);
+
+  // These two give null for a node that is not, or no longer, in the graph.
   Node* Find(std::string_view name) const;
+  Node* FindById(int id) const;
   // " Did you mean ...?", or nothing.
   std::string NearestNames(std::string_view name) const;
   // Fails with the nearest names. `role` says what the name is: "output", say.
   Node& Get(std::string_view name, std::string_view role) const;
-
   // The same for "node" or "node:port".
   Output GetTensor(std::string_view name, std::string_view role) const;
 
   // Adds a node under `name`, or under a variant of it if that is taken, before `place` or else at the end.
   Node& Add(std::string_view name, std::string_view op, Node* place = nullptr);
-  // Nothing may read the node.
+  // The node must be neither read nor listed.
   void Remove(Node& node);
-  // Nothing else may read the nodes.
+  // The nodes may read one another.
   void RemoveAll(absl::Span<Node* const> nodes);
   // As in Add, a name that is taken is varied.
   void Rename(Node& node, std::string_view name);
   // Renames every node at once, so that old and new names may overlap.
   void RenameAll(absl::FunctionRef<std::string(const Node&)> new_name);
-  // Removes `old`, and gives its name and listing to `heir`.
+  // Removes `old`, and gives its name and its place in the interface to `heir`, which must not be listed itself.
   void PassName(Node& old, Node& heir);
   void Reorder(absl::Span<Node* const> all_nodes);
-  // Frees the removed nodes, if they are many. Neither ids nor pointers to nodes survive this.
-  void Compact();
 
   Interface& interface() { return interface_; }
   const Interface& interface() const { return interface_; }
-  // Brings each node's listing up to date with the interface. Names that are not in the graph are passed over.
-  void MarkListedNodes();
   // Makes colocation constraints follow renamed nodes and forget removed ones.
   void RepairColocation();
+  // Fails unless both ends of every edge, and the index of names, agree. Only a fault in this tool can break that.
+  void CheckConsistency() const;
 
   Pool& pool() const { return *pool_; }
   const std::shared_ptr<Pool>& shared_pool() const { return pool_; }
@@ -113,23 +101,19 @@ class Graph {
 
   // Goes up with every change.
   int64_t edits() const { return edits_; }
+  // For a change that is not to a node.
   void CountEdit() { ++edits_; }
 
  private:
+  friend class EditListener;
   friend class GraphReader;
-  friend class Snapshot;
+  friend class Node;
 
-  // Nodes are allocated in blocks, which never move.
-  static constexpr size_t kBlockNodes = 64;
-
-  // An entry of the index of names. It is hashed by its node's name, so the id may change.
-  struct Named {
-    mutable int id;
-  };
+  // Lets a set of nodes be searched by name.
   struct ByName {
     using is_transparent = void;
-    std::string_view NameOf(std::string_view name) const { return name; }
-    std::string_view NameOf(Named named) const { return graph->node(named.id).name(); }
+    static std::string_view NameOf(std::string_view name) { return name; }
+    static std::string_view NameOf(const Node* node) { return node->name(); }
     template <typename Key>
     size_t operator()(const Key& key) const {
       return absl::HashOf(NameOf(key));
@@ -138,42 +122,30 @@ class Graph {
     bool operator()(const A& a, const B& b) const {
       return NameOf(a) == NameOf(b);
     }
-    const Graph* graph;
   };
 
-  int id_count() const { return blocks_.empty() ? 0 : blocks_.back().back().id() + 1; }
-  Node* NodeOrNull(int id) const { return id == Node::kNone ? nullptr : &node(id); }
-  int& NextOf(int id) { return id == Node::kNone ? first_ : node(id).next_; }
-  int& PreviousOf(int id) { return id == Node::kNone ? last_ : node(id).previous_; }
-  Node& Store(Node node);
-  Node& NewNode(const Traits& traits, Node* place);
-  void Insert(Node& node, int before);
+  void NoteChange(Node& node) {
+    ++edits_;
+    for (EditListener* listener : listeners_) listener->OnChange(node);
+  }
+  Node& NewNode(std::string_view op, Node* place);
+  void Insert(Node& node, Node* before);
   // False if another node has the name.
-  bool TryName(Node& node, Texts::Id name);
+  bool TryName(Node& node, std::string_view name);
   void ClaimName(Node& node, std::string_view wish);
 
   std::shared_ptr<Pool> pool_;
-  mutable std::vector<std::vector<Node>> blocks_;
-  absl::flat_hash_set<Named, ByName, ByName> by_name_{0, ByName{this}, ByName{this}};
+  std::vector<std::unique_ptr<Node>> by_id_;
+  absl::flat_hash_set<Node*, ByName, ByName> by_name_;
   absl::flat_hash_map<std::string, int> last_suffix_;
-  absl::flat_hash_map<std::string_view, int> former_names_;
-  std::vector<int> listed_ids_;
-  int first_ = Node::kNone, last_ = Node::kNone;
-  Interface interface_;
+  absl::flat_hash_map<std::string_view, int> former_names_;  // With the node's id; for RepairColocation.
+  Node *first_ = nullptr, *last_ = nullptr;
+  Interface interface_{*this};
   Library library_;
   std::string other_fields_;
   int producer_ = 0;
   int64_t edits_ = 0;
+  mutable std::vector<EditListener*> listeners_;
 };
-
-// These need the whole of Graph, and are too hot for a call.
-inline std::string_view Node::name() const { return graph_->pool().texts()[name_]; }
-
-inline Output PackedInput::Unpack(const Node& reader) const {
-  Node& node = reader.graph().node(source);
-  return {node, node.uses_[use_index].port};
-}
-
-inline Use PackedUse::Unpack(const Node& source) const { return {&source.graph().node(reader), slot, port}; }
 
 }  // namespace graph_transforms

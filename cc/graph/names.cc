@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -11,13 +12,25 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "tensorflow/core/lib/gtl/edit_distance.h"
 
 namespace graph_transforms {
 namespace {
 
 bool MayStartName(char c) { return absl::ascii_isalnum(c) || c == '.'; }
 bool MayContinueName(char c) { return MayStartName(c) || c == '_' || c == '/' || c == '-' || c == '>'; }
+
+// How many characters must be inserted, deleted or replaced to turn one text into the other.
+int64_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<int64_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (char c : a) {
+    int64_t diagonal = row[0]++;
+    for (size_t i = 0; i < b.size(); ++i) {
+      diagonal = std::exchange(row[i + 1], std::min({row[i] + 1, row[i + 1] + 1, diagonal + (c != b[i])}));
+    }
+  }
+  return row.back();
+}
 
 }  // namespace
 
@@ -63,7 +76,7 @@ std::string DidYouMean(std::string_view name, const std::vector<std::string_view
   std::vector<std::pair<int64_t, std::string_view>> close;
   for (std::string_view candidate : candidates) {
     int64_t distance = std::abs(static_cast<int64_t>(candidate.size()) - static_cast<int64_t>(name.size()));
-    if (distance <= limit) distance = tensorflow::gtl::LevenshteinDistance(name, candidate, std::equal_to<char>());
+    if (distance <= limit) distance = EditDistance(name, candidate);
     if (distance <= limit || absl::StrContainsIgnoreCase(candidate, name)) close.emplace_back(distance, candidate);
   }
   if (close.empty()) return "";

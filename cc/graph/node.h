@@ -1,7 +1,7 @@
+// One node of a graph: its op, attributes and edges. Both ends of an edge know it, so any edit takes constant time.
 #pragma once
 
 #include <initializer_list>
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -9,42 +9,66 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "cc/graph/edges.h"
-#include "cc/graph/error.h"
 #include "cc/graph/names.h"
 #include "cc/graph/pool.h"
-#include "cc/graph/tensor.h"
+#include "cc/tensor/error.h"
+#include "cc/tensor/tensor.h"
 
 namespace graph_transforms {
 
 class Graph;
+class Node;
 
-// How the graph's interface names a node. It goes with the name, whichever node bears that.
-struct Listing {
-  bool fed = false;          // The caller may supply its value, so it is not constant.
-  bool cut = false;          // The caller must supply its value, so what it reads is not needed.
-  bool fetched = false;      // The caller reads or runs it.
-  bool higher_port = false;  // One of the listed tensors is not port 0.
+// A tensor: one output port of a node. A node converts to its first output.
+struct Output {
+  Output() = default;
+  Output(Node& node, int port = 0) : node(&node), port(port) {}
+
+  Node* operator->() const { return node; }
+  Node& operator*() const { return *node; }
+  bool operator==(const Output& other) const { return node == other.node && port == other.port; }
+  bool operator!=(const Output& other) const { return !(*this == other); }
+
+  Node* node = nullptr;
+  int port = 0;  // kControlPort for the source of a control edge.
 };
 
-// A node stays addressable after it is removed, until its graph is compacted between two transforms.
-// It is small, since a file can spell one in a few dozen bytes: it refers to other nodes and to texts by id.
+// An edge as its reader sees it: the source, and where among the source's uses the edge is.
+struct Input : Output {
+  int use_index;
+};
+
+// An edge as its source sees it.
+struct Use {
+  Node* reader;
+  int slot;  // Its index among the reader's inputs, or among its controls.
+  int port;  // kControlPort for a control edge.
+
+  bool is_control() const { return port == kControlPort; }
+};
+
+// What the graph's caller does with a node. A node with any role is "listed", and keeps its name and its meaning.
+struct Roles {
+  bool fed = false;          // The caller may supply its value, so it is not constant.
+  bool must_be_fed = false;  // The caller always supplies its value, so what it reads is not needed.
+  bool fetched = false;      // The caller reads or runs it.
+  bool higher_port = false;  // One of the tensors that the caller feeds or reads is not port 0.
+};
+
+// A pointer to a node stays valid as long as its graph, even after the node is removed.
 class Node {
  public:
-  // A small content is packed among the texts, as a blob of its own would outweigh it or hold a page of the file.
-  // Texts are never freed, so the bound is lower for a value that is computed, which may soon be replaced.
-  static constexpr size_t kLargestPackedOnReading = 511, kLargestPacked = 64;
-
   Graph& graph() const { return *graph_; }
+  // Small, unique within the graph, and the same in a copy of the graph.
   int id() const { return id_; }
-  bool removed() const { return previous_ == kRemoved; }
-  inline std::string_view name() const;
-  std::string_view device() const { return traits_->device; }
+  bool removed() const { return removed_; }
+  std::string_view name() const { return name_; }
+  std::string_view device() const { return device_; }
   void SetDevice(std::string_view device);
 
-  std::string_view op() const { return op_info().name(); }
-  const Op& op_info() const { return *traits_->op; }
-  bool Is(std::string_view op) const { return op_info().name() == op; }
+  std::string_view op() const { return op_->name(); }
+  const Op& op_info() const { return *op_; }
+  bool Is(std::string_view op) const { return op_->name() == op; }
   bool IsAnyOf(std::initializer_list<std::string_view> ops) const {
     return std::find(ops.begin(), ops.end(), op()) != ops.end();
   }
@@ -52,17 +76,18 @@ class Node {
   // The same, but drops every attribute except the colocation.
   void ResetOp(std::string_view op);
 
-  const Listing& listing() const { return listing_; }
-  bool fed() const { return listing_.fed; }
-  bool listed() const { return listing_.fed || listing_.fetched; }
+  const Roles& roles() const { return roles_; }
+  bool fed() const { return roles_.fed; }
+  bool listed() const { return roles_.fed || roles_.fetched; }
 
-  // Edges. `inputs` are the data inputs alone; asking for one that a malformed node lacks is an Error.
-  InputList inputs() const { return {*this, inputs_}; }
-  InputList controls() const { return {*this, rare_ ? rare_->controls : absl::Span<const PackedInput>()}; }
-  UseList uses() const { return {*this, uses_}; }
+  // `inputs` are the data inputs alone. These three lists are valid until the node's edges change.
+  absl::Span<const Input> inputs() const { return inputs_; }
+  absl::Span<const Input> controls() const { return controls_; }
+  absl::Span<const Use> uses() const { return uses_; }
   int input_count() const { return inputs_.size(); }
+  // Asking for an input that a malformed node lacks is an Error.
   Output input(int index) const;
-  std::vector<Output> CopyInputs() const { return {inputs().begin(), inputs().end()}; }
+  std::vector<Output> CopyInputs() const { return {inputs_.begin(), inputs_.end()}; }
   bool HasDataReaders() const;
   bool HasControlReaders() const;
   // The ports that are read, in ascending order.
@@ -86,9 +111,9 @@ class Node {
   // Removes the control edges out of the node, and returns who had them.
   std::vector<Node*> DetachControlReaders();
 
-  // Attributes, sorted by key. A tensor under "value" has its tensor_content apart, in content().
-  absl::Span<const Attr* const> attrs() const { return traits_->attrs; }
-  Blob content() const;
+  // Attributes, sorted by key. The bytes of a tensor under "value" are not in its attribute, but in content().
+  absl::Span<const Attr* const> attrs() const { return attrs_; }
+  const Blob& content() const { return content_; }
   const Attr* FindAttr(std::string_view key) const;
   // The attribute, or else the op's default, or else an empty value.
   const AttrValue& attr(std::string_view key) const;
@@ -100,6 +125,8 @@ class Node {
   Node& SetType(std::string_view key, DataType dtype);
   Node& SetTypes(std::string_view key, absl::Span<const DataType> dtypes);
   Node& SetInt(std::string_view key, int64_t value);
+  Node& SetInts(std::string_view key, absl::Span<const int64_t> values);
+  Node& SetFloat(std::string_view key, float value);
   Node& SetBool(std::string_view key, bool value);
   Node& SetString(std::string_view key, std::string_view value);
   Node& SetShape(std::string_view key, const PartialShape& shape);
@@ -115,51 +142,33 @@ class Node {
   size_t stored_bytes() const;
 
   // The encoded NodeDef fields that have no member here: debug and type information, and unknown ones.
-  std::string_view other_fields() const;
+  std::string_view other_fields() const { return other_fields_; }
   void SetOtherFields(std::string_view fields);
 
  private:
   friend class Graph;
   friend class GraphReader;
-  friend class Snapshot;
-  friend struct PackedInput;
+  friend class Interface;
 
-  // In place of an id.
-  static constexpr int kNone = -1, kRemoved = -2;
+  Node(Graph& graph, int id, const Op& op) : graph_(&graph), op_(&op), id_(id) {}
+  Node(const Node&) = default;
 
-  // What most nodes do without.
-  struct Rare {
-    absl::InlinedVector<PackedInput, 2> controls;
-    Blob large_content;
-    Texts::Id other_fields = Texts::kEmpty;
-  };
-
-  Node(Graph& graph, int id, const Traits& traits) : graph_(&graph), traits_(&traits), id_(id) {}
-  Node(Graph& graph, const Node& original);
-
-  Rare& rare() { return *(rare_ ? rare_ : rare_ = std::make_unique<Rare>()); }
-  template <typename Visit>
-  void ForEachId(Visit visit) {
-    for (int* id : {&id_, &previous_, &next_}) visit(*id);
-    for (PackedUse& use : uses_) visit(use.reader);
-    for (PackedInput& edge : inputs_) visit(edge.source);
-    for (size_t i = 0; i < controls().size(); ++i) visit(rare_->controls[i].source);
-  }
-  PackedInput Link(Output source, int slot);
-  void Unlink(PackedInput edge);
-  void SetTraits(const Traits& traits);
-  void SetContent(const Blob& content, size_t largest_packed = kLargestPacked);
-  void CopyContent(const Node& from);
+  Input Link(Output source, int slot);
+  void Unlink(Input edge);
   const Attr& ScalarAttr(std::string_view key, int field, uint64_t value) const;
 
   Graph* graph_;
-  const Traits* traits_;
-  int id_, previous_ = kNone, next_ = kNone;
-  Listing listing_;
-  Texts::Id name_ = Texts::kEmpty, small_content_ = Texts::kEmpty;
-  absl::InlinedVector<PackedInput, 2> inputs_;
-  absl::InlinedVector<PackedUse, 1> uses_;
-  std::unique_ptr<Rare> rare_;
+  const Op* op_;
+  int id_;
+  Roles roles_;
+  bool removed_ = false;
+  Node *previous_ = nullptr, *next_ = nullptr;  // In graph order.
+  absl::InlinedVector<Input, 2> inputs_;
+  std::vector<Input> controls_;
+  absl::InlinedVector<Use, 1> uses_;
+  std::string_view name_, device_, other_fields_;  // Kept by the pool.
+  AttrList attrs_;
+  Blob content_;
 };
 
 }  // namespace graph_transforms

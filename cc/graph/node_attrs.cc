@@ -10,47 +10,25 @@ namespace graph_transforms {
 using tensorflow::TensorProto;
 using tensorflow::TensorShapeProto;
 
-void Node::SetTraits(const Traits& traits) {
-  graph_->CountEdit();
-  traits_ = &graph_->pool().GetTraits(traits);
-}
-
 void Node::SetDevice(std::string_view device) {
-  if (device != traits_->device) SetTraits({traits_->op, graph_->pool().GetDevice(device), traits_->attrs});
+  if (device == device_) return;
+  graph_->NoteChange(*this);
+  device_ = graph_->pool().GetDevice(device);
 }
 
-void Node::SetOp(std::string_view op) { SetTraits({&graph_->pool().GetOp(op), traits_->device, traits_->attrs}); }
+void Node::SetOp(std::string_view op) {
+  graph_->NoteChange(*this);
+  op_ = &graph_->pool().GetOp(op);
+}
 
 void Node::ResetOp(std::string_view op) {
-  AttrList kept;
-  if (const Attr* colocation = FindAttr(kColocationAttr)) kept.push_back(colocation);
-  SetTraits({&graph_->pool().GetOp(op), traits_->device, kept});
-  SetContent({});
+  SetOp(op);
+  const Attr* colocation = FindAttr(kColocationAttr);
+  attrs_ = colocation ? AttrList{colocation} : AttrList();
+  content_ = {};
 }
 
-std::string_view Node::other_fields() const {
-  return rare_ ? graph_->pool().texts()[rare_->other_fields] : std::string_view();
-}
-
-void Node::SetOtherFields(std::string_view fields) {
-  if (rare_ || !fields.empty()) rare().other_fields = graph_->pool().texts().Add(fields);
-}
-
-Blob Node::content() const {
-  if (small_content_ != Texts::kEmpty) return graph_->pool().texts().Share(small_content_);
-  return rare_ ? rare_->large_content : Blob();
-}
-
-void Node::SetContent(const Blob& content, size_t largest_packed) {
-  const bool large = content.size() > largest_packed;
-  small_content_ = large ? Texts::kEmpty : graph_->pool().texts().Add(content);
-  if (large || rare_) rare().large_content = large ? content : Blob();
-}
-
-void Node::CopyContent(const Node& from) {
-  small_content_ = from.small_content_;
-  if (rare_ || from.rare_) rare().large_content = from.rare_ ? from.rare_->large_content : Blob();
-}
+void Node::SetOtherFields(std::string_view fields) { other_fields_ = graph_->pool().Save(fields); }
 
 const Attr* Node::FindAttr(std::string_view key) const {
   const auto found = std::find_if(attrs().begin(), attrs().end(), [&](const Attr* attr) { return attr->key == key; });
@@ -75,12 +53,11 @@ AttrValue Node::CopyAttrWithContent(const Attr& attr) const {
 
 Node& Node::SetAttrs(absl::Span<const Attr* const> attrs) {
   if (attrs.empty()) return *this;
-  AttrList all(traits_->attrs.begin(), traits_->attrs.end());
+  graph_->NoteChange(*this);
   for (const Attr* attr : attrs) {
-    PutAttr(all, *attr);
-    if (attr->key == kValueAttr) SetContent({});
+    PutAttr(attrs_, *attr);
+    if (attr->key == kValueAttr) content_ = {};
   }
-  SetTraits({traits_->op, traits_->device, all});
   return *this;
 }
 
@@ -91,7 +68,7 @@ Node& Node::SetAttr(std::string_view key, const AttrValue& value) {
   const Blob source(std::move(entry));
   const auto [attr, content] = graph_->pool().GetAttrAndContent(source.view());
   SetAttr(*attr);
-  if (!content.empty()) SetContent(source.Slice(content));
+  if (!content.empty()) content_ = source.Slice(content);
   return *this;
 }
 
@@ -107,6 +84,18 @@ Node& Node::SetType(std::string_view key, DataType dtype) {
 
 Node& Node::SetInt(std::string_view key, int64_t value) {
   return SetAttr(ScalarAttr(key, AttrValue::kIFieldNumber, value));
+}
+
+Node& Node::SetInts(std::string_view key, absl::Span<const int64_t> values) {
+  AttrValue value;
+  value.mutable_list()->mutable_i()->Add(values.begin(), values.end());
+  return SetAttr(key, value);
+}
+
+Node& Node::SetFloat(std::string_view key, float number) {
+  AttrValue value;
+  value.set_f(number);
+  return SetAttr(key, value);
 }
 
 Node& Node::SetBool(std::string_view key, bool value) {
@@ -140,22 +129,22 @@ Node& Node::CopyAttr(const Node& from, std::string_view key) {
     return fallback.value_case() == AttrValue::VALUE_NOT_SET ? *this : SetAttr(key, fallback);
   }
   SetAttr(*own);
-  if (key == kValueAttr) CopyContent(from);
+  if (key == kValueAttr) content_ = from.content_;
   return *this;
 }
 
 void Node::CopyAllAttrs(const Node& from) {
-  SetTraits({traits_->op, traits_->device, from.traits_->attrs});
-  CopyContent(from);
+  graph_->NoteChange(*this);
+  attrs_ = from.attrs_;
+  content_ = from.content_;
 }
 
 void Node::RemoveAttr(std::string_view key) {
   const Attr* attr = FindAttr(key);
   if (!attr) return;
-  AttrList kept;
-  std::remove_copy(attrs().begin(), attrs().end(), std::back_inserter(kept), attr);
-  SetTraits({traits_->op, traits_->device, kept});
-  if (key == kValueAttr) SetContent({});
+  graph_->NoteChange(*this);
+  attrs_.erase(std::find(attrs_.begin(), attrs_.end(), attr));
+  if (key == kValueAttr) content_ = {};
 }
 
 std::optional<Tensor> Node::value() const {
@@ -178,7 +167,7 @@ void Node::SetValue(const Tensor& value) {
   wire::AppendField(encoded, AttrValue::kTensorFieldNumber, header);
   SetAttrs(
       {&ScalarAttr("dtype", AttrValue::kTypeFieldNumber, value.dtype()), &graph_->pool().GetAttr(kValueAttr, encoded)});
-  SetContent(value.bytes());
+  content_ = value.bytes();
 }
 
 size_t Node::stored_bytes() const {

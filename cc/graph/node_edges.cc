@@ -13,11 +13,11 @@ Output Node::input(int index) const {
 }
 
 bool Node::HasDataReaders() const {
-  return std::any_of(uses_.begin(), uses_.end(), [](PackedUse use) { return use.port != kControlPort; });
+  return std::any_of(uses_.begin(), uses_.end(), [](const Use& use) { return !use.is_control(); });
 }
 
 bool Node::HasControlReaders() const {
-  return std::any_of(uses_.begin(), uses_.end(), [](PackedUse use) { return use.port == kControlPort; });
+  return std::any_of(uses_.begin(), uses_.end(), [](const Use& use) { return use.is_control(); });
 }
 
 std::vector<int> Node::ReadPorts() const {
@@ -40,22 +40,22 @@ std::optional<Use> Node::SoleDataUse() const {
   return found;
 }
 
-PackedInput Node::Link(Output source, int slot) {
+Input Node::Link(Output source, int slot) {
   if (removed() || source->removed()) {
     throw Failure("node '", name(), "' cannot read '", source->name(), "': one of them has been removed");
   }
-  graph_->CountEdit();
-  source->uses_.push_back({id_, slot, source.port});
-  return {source->id_, static_cast<int>(source->uses_.size()) - 1};
+  graph_->NoteChange(*this);
+  source->uses_.push_back({this, slot, source.port});
+  return {source, static_cast<int>(source->uses_.size()) - 1};
 }
 
-void Node::Unlink(PackedInput edge) {
-  graph_->CountEdit();
-  auto& uses = graph_->node(edge.source).uses_;
-  const PackedUse moved = uses[edge.use_index] = uses.back();
-  Node& reader = graph_->node(moved.reader);
-  (moved.port == kControlPort ? reader.rare_->controls : reader.inputs_)[moved.slot].use_index = edge.use_index;
-  uses.pop_back();
+void Node::Unlink(Input edge) {
+  graph_->NoteChange(*this);
+  for (EditListener* listener : graph_->listeners_) listener->OnLostReader(*edge);
+  const Use moved = edge->uses_[edge.use_index] = edge->uses_.back();
+  (moved.is_control() ? moved.reader->controls_[moved.slot] : moved.reader->inputs_[moved.slot]).use_index =
+      edge.use_index;
+  edge->uses_.pop_back();
 }
 
 void Node::AddInput(Output source) { inputs_.push_back(Link(source, inputs_.size())); }
@@ -74,20 +74,18 @@ void Node::SetInputs(absl::Span<const Output> sources) {
 void Node::AddControl(Node& source) {
   // A repeated control edge is harmless, so a long search for one is not worth its time.
   constexpr size_t kLongestSearch = 32;
-  auto& controls = rare().controls;
-  const auto is_source = [&](PackedInput edge) { return edge.source == source.id_; };
-  if (controls.size() <= kLongestSearch && std::any_of(controls.begin(), controls.end(), is_source)) return;
-  controls.push_back(Link({source, kControlPort}, controls.size()));
+  const auto is_source = [&](const Input& edge) { return edge.node == &source; };
+  if (controls_.size() <= kLongestSearch && std::any_of(controls_.begin(), controls_.end(), is_source)) return;
+  controls_.push_back(Link({source, kControlPort}, controls_.size()));
 }
 
 void Node::RemoveControl(int index) {
-  auto& controls = rare_->controls;
-  Unlink(controls[index]);
-  if (index + 1 < static_cast<int>(controls.size())) {
-    const PackedInput moved = controls[index] = controls.back();
-    graph_->node(moved.source).uses_[moved.use_index].slot = index;
+  Unlink(controls_[index]);
+  if (index + 1 < static_cast<int>(controls_.size())) {
+    const Input moved = controls_[index] = controls_.back();
+    moved->uses_[moved.use_index].slot = index;
   }
-  controls.pop_back();
+  controls_.pop_back();
 }
 
 void Node::RemoveControlsIf(absl::FunctionRef<bool(Node&)> unwanted) {

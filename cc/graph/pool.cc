@@ -38,14 +38,6 @@ std::string_view Pool::GetDevice(std::string_view name) {
   return *devices_.insert(Save(name)).first;
 }
 
-const Traits& Pool::GetTraits(const Traits& traits) {
-  return **traits_.lazy_emplace(&traits, [&](const auto& add) {
-    const Attr** attrs = Arena::CreateArray<const Attr*>(&arena_, traits.attrs.size());
-    std::copy(traits.attrs.begin(), traits.attrs.end(), attrs);
-    add(Arena::Create<Traits>(&arena_, Traits{traits.op, traits.device, {attrs, traits.attrs.size()}}));
-  });
-}
-
 const Attr& Pool::GetAttr(std::string_view encoded_entry) {
   if (const auto found = attrs_.find(encoded_entry); found != attrs_.end()) return *found->second;
   const std::string_view entry = Save(encoded_entry);

@@ -1,4 +1,4 @@
-// What the nodes of a graph share. A graph has few distinct op types, attributes and combinations of them, so each is
+// What the nodes of a graph share. A graph has few distinct op types, devices and attributes, so each is
 // parsed and stored once, and nodes hold pointers that are cheap to copy, compare and write back.
 #pragma once
 
@@ -8,20 +8,20 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "cc/graph/texts.h"
-#include "cc/graph/traits.h"
+#include "absl/types/span.h"
+#include "cc/graph/op.h"
 
 namespace graph_transforms {
 
 // Everything that a pool returns lives as long as the pool.
 class Pool {
  public:
-  Texts& texts() { return texts_; }
+  // A copy of the text.
+  std::string_view Save(std::string_view text);
 
   const Op& GetOp(std::string_view name) { return FindOrAddOp(name); }
   const OpDef& DeclareOp(std::string_view encoded_op_def);
   std::string_view GetDevice(std::string_view name);
-  const Traits& GetTraits(const Traits& traits);
 
   const Attr& GetAttr(std::string_view encoded_entry);
   const Attr& GetAttr(std::string_view key, std::string_view encoded_value);
@@ -34,20 +34,12 @@ class Pool {
   bool MayUseColocation() const { return may_use_colocation_; }
 
  private:
-  struct ByValue {
-    size_t operator()(const Traits* traits) const { return absl::HashOf(*traits); }
-    bool operator()(const Traits* a, const Traits* b) const { return *a == *b; }
-  };
-
   Op& FindOrAddOp(std::string_view name);
-  std::string_view Save(std::string_view text);
 
-  Texts texts_;
   google::protobuf::Arena arena_;
   absl::flat_hash_map<std::string_view, Op*> ops_;
   absl::flat_hash_map<std::string_view, const Attr*> attrs_;
   absl::flat_hash_set<std::string_view> devices_;
-  absl::flat_hash_set<const Traits*, ByValue, ByValue> traits_;
   std::string scratch_;
   bool may_use_colocation_ = false;
 };

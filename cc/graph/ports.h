@@ -42,6 +42,8 @@ inline bool IsControlFlow(const Node& node) {
   return IsSwitch(node) || IsMerge(node) || IsEnter(node) || IsExit(node) || IsNextIteration(node) ||
          node.IsAnyOf({"LoopCond", "ControlTrigger", "_SwitchN"});
 }
+// Its shape function refuses the matrices that its kernel takes, so their shapes must stay hidden from it.
+inline bool ImportsTable(const Node& node) { return node.IsAnyOf({"LookupTableImport", "LookupTableImportV2"}); }
 inline bool IsFusedBatchNorm(const Node& node) {
   return node.IsAnyOf({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"});
 }

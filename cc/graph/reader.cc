@@ -84,11 +84,13 @@ class GraphReader {
     }
     if (name.empty()) throw Invalid("node number ", graph_.size() + 1, " has no name");
     if (op.empty()) throw Invalid("node '", name, "' has no op");
-    Node& node = graph_.NewNode(pool.GetTraits({&pool.GetOp(op), device, attrs}), /*place=*/nullptr);
-    if (!graph_.TryName(node, pool.texts().Add(name))) {
+    Node& node = graph_.NewNode(op, /*place=*/nullptr);
+    node.device_ = device;
+    node.attrs_ = std::move(attrs);
+    if (!graph_.TryName(node, name)) {
       throw Invalid("two nodes are named '", name, "'; give one of them another name");
     }
-    if (!content.empty()) node.SetContent(source_.Slice(content), Node::kLargestPackedOnReading);
+    if (!content.empty()) node.content_ = source_.Slice(content);
     node.SetOtherFields(other_fields);
 
     // Most graphs list a node after those that it reads, which are then still in the cache. No edge overtakes a

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cc/graph/parallel.h"
+#include "cc/tensor/parallel.h"
 
 namespace graph_transforms {
 namespace {

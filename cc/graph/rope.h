@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cc/graph/blob.h"
+#include "cc/tensor/blob.h"
 
 namespace graph_transforms {
 

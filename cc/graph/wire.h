@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/base/attributes.h"
-#include "cc/graph/error.h"
+#include "cc/tensor/error.h"
 #include "google/protobuf/io/coded_stream.h"
 
 namespace graph_transforms::wire {

@@ -1,12 +1,14 @@
-# Reading and writing models.
+# Files, checkpoints and SavedModels.
+
+load("//cc:layers.bzl", "layers_after")
 
 cc_library(
     name = "io",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//cc/pipeline:__pkg__"],
+    visibility = layers_after("io"),
     deps = [
-        "//cc/graph",
-        "//cc/runtime",
+        "//cc/passes",
+        "@tensorflow//:framework",
     ],
 )

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cc/graph/tensor.h"
 #include "cc/io/files.h"
+#include "cc/tensor/tensor.h"
 
 namespace tensorflow {
 class BundleReader;

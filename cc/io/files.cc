@@ -11,8 +11,8 @@
 #include <cstring>
 #include <memory>
 
-#include "cc/graph/error.h"
 #include "cc/graph/wire.h"
+#include "cc/tensor/error.h"
 
 namespace graph_transforms {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "cc/graph/blob.h"
 #include "cc/graph/rope.h"
+#include "cc/tensor/blob.h"
 
 namespace graph_transforms {
 

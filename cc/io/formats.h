@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "cc/graph/blob.h"
+#include "cc/tensor/blob.h"
 
 namespace graph_transforms {
 

@@ -6,7 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cc/graph/error.h"
+#include "cc/tensor/error.h"
 #include "zlib.h"
 
 namespace graph_transforms {

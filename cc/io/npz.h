@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "cc/graph/tensor.h"
 #include "cc/io/files.h"
+#include "cc/tensor/tensor.h"
 
 namespace graph_transforms {
 

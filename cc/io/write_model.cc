@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_format.h"
 #include "cc/graph/proto.h"
-#include "cc/graph/rewriter.h"
 #include "cc/graph/writer.h"
 #include "cc/io/checkpoint.h"
+#include "cc/rewrite/rewriter.h"
 #include "google/protobuf/text_format.h"
 #include "tensorflow/core/framework/variable.pb.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
@@ -78,11 +78,12 @@ tf::MetaGraphDef Describe(const Model& model, Graph& graph) {
     def.mutable_tensor_info()->set_name(graph.interface().CurrentName(asset.tensor));
     def.set_filename(asset.name);
   }
-  if (const std::vector<std::string>& names = graph.interface().initializers; !names.empty()) {
-    Node* main_op = &graph.Get(names.front(), "initialiser");
-    if (names.size() > 1) {
+  if (const std::vector<Node*> initializers = graph.interface().Nodes(Interface::kInitializers);
+      !initializers.empty()) {
+    Node* main_op = initializers.front();
+    if (initializers.size() > 1) {
       main_op = &graph.Add("init", "NoOp");
-      for (const std::string& name : names) main_op->AddControl(graph.Get(name, "initialiser"));
+      for (Node* initializer : initializers) main_op->AddControl(*initializer);
     }
     (*meta.mutable_collection_def())[kMainOpCollection].mutable_node_list()->add_value(main_op->name());
   }

@@ -1,13 +1,11 @@
-# Rewrites that more than one transform, or the loading of a model, is made of.
+# Whole-graph work: inlining, folding, merging and pruning.
+
+load("//cc:layers.bzl", "layers_after")
 
 cc_library(
     name = "passes",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//cc/pipeline:__pkg__"],
-    deps = [
-        "//cc/graph",
-        "//cc/graph:weights",
-        "//cc/runtime",
-    ],
+    visibility = layers_after("passes"),
+    deps = ["//cc/rules"],
 )

@@ -47,8 +47,8 @@ class DeadNodes {
                                        [](const Output& edge) { return IsNextIteration(*edge); });
       // Dropping some inputs would renumber the rest.
       const std::vector<int> ports = merge->ReadPorts();
-      const bool index_matters = merge->listing().higher_port || (!ports.empty() && ports.back() > 0);
-      const bool one_left = merge->input_count() - dead_inputs_[*merge] == 1 && !merge->listing().higher_port;
+      const bool index_matters = merge->roles().higher_port || (!ports.empty() && ports.back() > 0);
+      const bool one_left = merge->input_count() - dead_inputs_[*merge] == 1 && !merge->roles().higher_port;
       if (in_loop || (index_matters && !one_left)) object(*merge_cause_[*merge], *merge);
     }
   }
@@ -75,7 +75,7 @@ class DeadNodes {
 };
 
 std::optional<int64_t> ScalarPredicate(Output predicate) {
-  const Node* constant = ConstBehindControlFlow(predicate);
+  const Node* constant = ConstBehind(predicate, Behind::kControlFlow);
   const std::optional<Tensor> value = constant ? constant->value() : std::nullopt;
   if (!value || value->rank() != 0 || value->Ints().empty()) return std::nullopt;
   return value->Ints().front();
@@ -198,17 +198,6 @@ bool CollapseFunctionalBranches(Rewriter& rw) {
 }
 
 }  // namespace
-
-Node* ConstBehindControlFlow(Output output) {
-  constexpr int kMostHops = 64;
-  for (int hop = 0; hop < kMostHops && !output->fed(); ++hop) {
-    if (output->Is("Const")) return output.node;
-    const bool enters_loop = output->Is("Enter") && output->attr("is_constant").b();
-    if (!enters_loop && !output->IsAnyOf({"Identity", "Switch"})) break;
-    output = output->input(0);
-  }
-  return nullptr;
-}
 
 bool CollapseConstantBranches(Rewriter& rw) {
   const bool switches = CollapseSwitches(rw);

@@ -5,9 +5,8 @@
 #include "cc/graph/order.h"
 #include "cc/passes/branches.h"
 #include "cc/passes/prune.h"
-#include "cc/passes/state.h"
+#include "cc/rewrite/shapes.h"
 #include "cc/runtime/evaluator.h"
-#include "cc/runtime/shapes.h"
 
 namespace graph_transforms {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <limits>
 
-#include "cc/graph/rewriter.h"
+#include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 

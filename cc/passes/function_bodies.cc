@@ -14,13 +14,12 @@ void ListEnds(FunctionBody& body, Effects& effects) {
   auto& controls = body.control_results;
   const auto is_idle = [&](const auto& result) { return effects.UpTo(*result.second) < Effect::kWrite; };
   controls.erase(std::remove_if(controls.begin(), controls.end(), is_idle), controls.end());
-  for (const Node* argument : body.arguments) interface.inputs.emplace_back(argument->name());
-  for (const Node* result : body.results) interface.outputs.emplace_back(result->name());
-  for (const auto& [key, node] : controls) interface.outputs.emplace_back(node->name());
+  for (const Node* argument : body.arguments) interface.Add(Interface::kInputs, argument->name());
+  for (const Node* result : body.results) interface.Add(Interface::kOutputs, result->name());
+  for (const auto& [key, node] : controls) interface.Add(Interface::kOutputs, node->name());
   for (const Node& node : *body.graph) {
-    if (effects.Of(node) == Effect::kWrite) interface.outputs.emplace_back(node.name());
+    if (effects.Of(node) == Effect::kWrite) interface.Add(Interface::kOutputs, node.name());
   }
-  body.graph->MarkListedNodes();
 }
 
 // Returns null if nothing changed.

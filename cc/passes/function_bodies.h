@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cc/graph/rewriter.h"
+#include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 

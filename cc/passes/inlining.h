@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cc/graph/rewriter.h"
+#include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 

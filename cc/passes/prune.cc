@@ -3,18 +3,17 @@
 #include <algorithm>
 
 #include "cc/graph/order.h"
-#include "cc/runtime/shapes.h"
+#include "cc/rewrite/shapes.h"
 
 namespace graph_transforms {
 namespace {
 
-// For a node that is among these names.
-std::vector<int> ListedPorts(const Node& node, const std::vector<std::string>& names) {
-  if (!node.listing().higher_port) return {0};
+// For a node that is in this part of the interface.
+std::vector<int> ListedPorts(const Node& node, Interface::Part part) {
+  if (!node.roles().higher_port) return {0};
   std::vector<int> ports;
-  for (const std::string& name : names) {
-    const TensorName tensor = TensorName::Parse(name);
-    if (tensor.node == node.name()) ports.push_back(tensor.port);
+  for (const Output& tensor : node.graph().interface().Tensors(part)) {
+    if (tensor.node == &node) ports.push_back(tensor.port);
   }
   return ports;
 }
@@ -22,8 +21,8 @@ std::vector<int> ListedPorts(const Node& node, const std::vector<std::string>& n
 // The ports that the graph or its caller reads.
 std::vector<int> WantedPorts(const Node& node) {
   std::vector<int> ports = node.ReadPorts();
-  if (node.listing().fetched) {
-    for (int port : ListedPorts(node, node.graph().interface().outputs)) ports.push_back(port);
+  if (node.roles().fetched) {
+    for (int port : ListedPorts(node, Interface::kOutputs)) ports.push_back(port);
   }
   return ports;
 }
@@ -32,18 +31,16 @@ std::vector<int> WantedPorts(const Node& node) {
 
 void RequireListedNodes(const Graph& graph) {
   const Interface& interface = graph.interface();
-  if (interface.outputs.empty()) throw Invalid("the graph has no obvious output; name one in the outputs");
-  for (const std::string& name : interface.inputs) graph.Get(TensorName::Parse(name).node, "input");
-  for (const std::string& name : interface.outputs) graph.Get(TensorName::Parse(name).node, "output");
+  if (interface.empty(Interface::kOutputs)) throw Invalid("the graph has no obvious output; name one in the outputs");
+  for (const std::string& name : interface.Names(Interface::kInputs)) graph.Get(TensorName::Parse(name).node, "input");
+  for (const std::string& name : interface.Names(Interface::kOutputs))
+    graph.Get(TensorName::Parse(name).node, "output");
 }
 
 void RemoveUnneededNodes(Graph& graph) {
   std::vector<Node*> roots, unneeded;
-  const Interface& interface = graph.interface();
-  for (const auto* names : {&interface.inputs, &interface.outputs, &interface.initializers, &interface.asset_paths}) {
-    for (const std::string& name : *names) {
-      if (Node* node = graph.Find(TensorName::Parse(name).node)) roots.push_back(node);
-    }
+  for (auto part : {Interface::kInputs, Interface::kOutputs, Interface::kInitializers, Interface::kAssetPaths}) {
+    for (Node* node : graph.interface().Nodes(part)) roots.push_back(node);
   }
   NodeMap<bool> needed = Ancestors(std::move(roots), [](const Node&) { return false; });
   for (Node& node : graph) {
@@ -56,7 +53,7 @@ void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::
   constexpr int kMostPorts = 1 << 16;
   int last = 0;
   for (int port : WantedPorts(input)) last = std::max(last, port);
-  for (int port : ListedPorts(input, rw.graph().interface().inputs)) last = std::max(last, port);
+  for (int port : ListedPorts(input, Interface::kInputs)) last = std::max(last, port);
   if (last >= OutputCount(input).value_or(kMostPorts)) throw Invalid("input '", input.name(), "' has no output ", last);
 
   std::vector<DataType> dtypes;
@@ -79,17 +76,15 @@ void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::
 }
 
 bool IsFedWhole(const Node& input) {
-  const std::vector<int> fed = ListedPorts(input, input.graph().interface().inputs), wanted = WantedPorts(input);
+  const std::vector<int> fed = ListedPorts(input, Interface::kInputs), wanted = WantedPorts(input);
   return std::all_of(wanted.begin(), wanted.end(),
                      [&](int port) { return std::count(fed.begin(), fed.end(), port) > 0; });
 }
 
 void CutAtComputedInputs(Rewriter& rw) {
-  const std::vector<std::string>& inputs = rw.graph().interface().inputs;
   Shapes shapes(rw.graph());
-  for (const std::string& name : inputs) {
-    Node* node = rw.graph().Find(TensorName::Parse(name).node);
-    if (!node || !node->listing().cut || IsAnyPlaceholder(*node)) continue;
+  for (Node* node : rw.graph().interface().Nodes(Interface::kInputs)) {
+    if (!node->roles().must_be_fed || IsAnyPlaceholder(*node)) continue;
     const auto is_placeholder = [](const Output& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
     if (node->Is("IdentityN") && std::all_of(node->inputs().begin(), node->inputs().end(), is_placeholder)) continue;
     if (!IsFedWhole(*node)) continue;

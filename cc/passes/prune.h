@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cc/graph/rewriter.h"
+#include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "cc/runtime/shapes.h"
+#include "cc/rewrite/shapes.h"
 
 namespace graph_transforms {
 namespace {

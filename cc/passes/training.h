@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cc/graph/rewriter.h"
+#include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 

@@ -4,9 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "cc/graph/snapshot.h"
 #include "cc/passes/training.h"
 
 namespace graph_transforms {
@@ -19,6 +17,12 @@ void CheckListedName(const Graph& graph, std::string_view name, std::string_view
     throw Invalid("the ", role, " '", name, "' does not exist: node '", node.name(), "' has ", *OutputCount(node),
                   " outputs");
   }
+}
+
+// The tests set this variable.
+bool ChecksItself() {
+  static const bool wanted = getenv("GRAPH_TRANSFORMS_SELF_CHECK");
+  return wanted;
 }
 
 // A transform may meet the same obstacle in several rounds, or clear it later.
@@ -70,6 +74,20 @@ bool Pipeline::MayMake(std::string_view node) const {
   });
 }
 
+std::vector<std::string> Pipeline::NamesBeforeRenaming(std::vector<std::string> names) const {
+  Report unused;
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    const auto& keys = step->transform->renames;
+    if (!keys || step->ignore_errors) continue;
+    const TransformFuncContext context(*step->transform, step->parameters, unused);
+    const std::string from = context.String(keys->first), to = context.String(keys->second);
+    for (std::string& name : names) {
+      if (TensorName::Parse(name).node == to) name.replace(name.find(to), to.size(), from);
+    }
+  }
+  return names;
+}
+
 void Pipeline::CheckListedNames(const Graph& graph) const {
   const auto check = [&](const std::vector<std::string>& names, std::string_view role) {
     for (const std::string& name : names) {
@@ -77,8 +95,8 @@ void Pipeline::CheckListedNames(const Graph& graph) const {
       if (graph.Find(node) || !MayMake(node)) CheckListedName(graph, name, role);
     }
   };
-  check(graph.interface().inputs, "input");
-  check(graph.interface().outputs, "output");
+  check(graph.interface().Names(Interface::kInputs), "input");
+  check(graph.interface().Names(Interface::kOutputs), "output");
 }
 
 void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
@@ -86,9 +104,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
   const Transform& transform = *step.transform;
   const absl::Time start = absl::Now();
   const int64_t edits = graph.edits();
-  graph.Compact();
-  graph.MarkListedNodes();
-  std::optional<Snapshot> backup;
+  std::optional<Graph> backup;
   if (step.ignore_errors) backup.emplace(graph);
   std::optional<std::string> ignored;
   try {
@@ -97,10 +113,12 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
     Rewriter rw(graph);
     transform.run(context, rw);
     graph.RepairColocation();
+    graph.interface().FindPending();
+    if (ChecksItself()) graph.CheckConsistency();
     RecordDeclined(transform, rw, report);
   } catch (const Error& error) {
     if (!backup) throw error.Within(transform.name);
-    backup->Restore(graph);
+    graph = *backup;
     ignored = error.what();
     report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));
   }
@@ -113,52 +131,11 @@ void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::s
     if (announce) announce(transform(step).name);
     RunStep(step, graph, report);
   }
-  Interface& interface = graph.interface();
-  for (auto [names, role] : {std::pair(&interface.inputs, "input"), std::pair(&interface.outputs, "output")}) {
-    for (std::string& name : *names) {
-      if (!graph.Find(TensorName::Parse(name).node)) name = interface.CurrentName(name);
-      graph.Get(TensorName::Parse(name).node, role);
-    }
-  }
-  graph.MarkListedNodes();
+  for (const std::string& name : graph.interface().Names(Interface::kInputs)) graph.GetTensor(name, "input");
+  for (const std::string& name : graph.interface().Names(Interface::kOutputs)) graph.GetTensor(name, "output");
   if (std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->for_inference; })) {
     for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
   }
-}
-
-std::vector<Node*> LikelyOutputs(const Graph& graph) {
-  std::vector<Node*> outputs;
-  for (Node& node : graph) {
-    if (node.uses().empty() && !node.IsAnyOf({"Const", "Assign", "NoOp", "Placeholder"})) outputs.push_back(&node);
-  }
-  return outputs;
-}
-
-std::string NoteOnImpliedOutputs(const std::vector<std::string>& outputs) {
-  constexpr size_t kMostNamesShown = 10;
-  const auto shown = absl::MakeConstSpan(outputs).subspan(0, kMostNamesShown);
-  return absl::StrCat(
-      "no outputs were listed, so they are taken to be: ", shown.empty() ? "(none)" : absl::StrJoin(shown, ", "),
-      shown.size() < outputs.size() ? ", ..." : "");
-}
-
-void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-                  Report& report) {
-  Interface& interface = graph.interface();
-  interface.inputs = inputs;
-  interface.outputs = outputs;
-  interface.inputs_are_required = !inputs.empty();
-  interface.outputs_are_listed = !outputs.empty();
-  if (inputs.empty()) {
-    for (const Node& node : graph) {
-      if (IsAnyPlaceholder(node)) interface.inputs.emplace_back(node.name());
-    }
-  }
-  if (outputs.empty()) {
-    for (const Node* node : LikelyOutputs(graph)) interface.outputs.emplace_back(node->name());
-    report.notes.push_back(NoteOnImpliedOutputs(interface.outputs));
-  }
-  graph.MarkListedNodes();
 }
 
 }  // namespace graph_transforms

@@ -18,6 +18,8 @@ class Pipeline {
   size_t size() const { return steps_.size(); }
   const Transform& transform(size_t step) const { return *steps_[step].transform; }
 
+  // Users may list a node under the name that a transform will give it. This gives the names in the model.
+  std::vector<std::string> NamesBeforeRenaming(std::vector<std::string> names) const;
   // Refuses a listed name that is neither in the graph nor one that a transform in the list may make.
   void CheckListedNames(const Graph& graph) const;
 
@@ -36,14 +38,5 @@ class Pipeline {
 
   std::vector<Step> steps_;
 };
-
-// Nodes that nothing reads and that are not Const, Assign, NoOp or Placeholder.
-std::vector<Node*> LikelyOutputs(const Graph& graph);
-
-std::string NoteOnImpliedOutputs(const std::vector<std::string>& outputs);
-
-// Lists these tensors. With no inputs, they are the placeholders; with no outputs, the likely ones.
-void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-                  Report& report);
 
 }  // namespace graph_transforms

@@ -14,9 +14,9 @@
 #include <string_view>
 #include <vector>
 
-#include "cc/graph/rewriter.h"
 #include "cc/pipeline/report.h"
 #include "cc/pipeline/scanner.h"
+#include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 
@@ -57,6 +57,8 @@ struct Transform {
   Transform& Takes(const Parameter& parameter) { return parameters.push_back(parameter), *this; }
   // Nodes that it makes have one of these in their names, and may be listed as inputs or outputs.
   Transform& MakesNamesWith(std::vector<std::string_view> parts) { return name_parts = std::move(parts), *this; }
+  // It gives the node that one parameter names the name in another.
+  Transform& Renames(std::string_view from, std::string_view to) { return renames = {from, to}, *this; }
   // It trades accuracy for size or speed, so verification allows more.
   Transform& Lossy() { return lossy = true, *this; }
 
@@ -75,6 +77,7 @@ struct Transform {
   std::string_view help = {};
   std::vector<Parameter> parameters = {};
   std::vector<std::string_view> name_parts = {};
+  std::optional<std::pair<std::string_view, std::string_view>> renames = {};
   bool lossy = false;
   bool for_inference = false;
 };

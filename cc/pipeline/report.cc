@@ -1,6 +1,6 @@
 #include "cc/pipeline/report.h"
 
-#include "cc/pipeline/json.h"
+#include "cc/inspect/json.h"
 
 namespace graph_transforms {
 namespace {
@@ -17,14 +17,6 @@ Json::Value Describe(const Verification& check) {
 }
 
 }  // namespace
-
-Stats Stats::Of(const Graph& graph, int64_t bytes) {
-  absl::flat_hash_map<const Op*, int64_t> counts;
-  for (const Node& node : graph) ++counts[&node.op_info()];
-  Stats stats{static_cast<int64_t>(graph.size()), bytes, {}};
-  for (const auto& [op, count] : counts) stats.ops.emplace(op->name(), count);
-  return stats;
-}
 
 std::string ToJson(const Report& report) {
   const auto step = [](const Report::Step& s) {

@@ -2,32 +2,40 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "cc/graph/error.h"
-#include "tensorflow/core/lib/strings/scanner.h"
+#include "cc/tensor/error.h"
 
 namespace graph_transforms {
 namespace {
 
-using tensorflow::strings::Scanner;
+// The characters, besides letters and digits, of a name and of a value without quotes.
+constexpr std::string_view kInName = "_", kInValue = "-./_";
 
 class Cursor {
  public:
   explicit Cursor(std::string_view text) : text_(text), rest_(text) {}
 
   bool AtEnd() { return SkipSpace(), rest_.empty(); }
-  void SkipSpace() { Scanner(rest_).AnySpace().GetResult(&rest_); }
+  void SkipSpace() { rest_ = absl::StripLeadingAsciiWhitespace(rest_); }
   bool Take(std::string_view literal) { return absl::ConsumePrefix(&rest_, literal); }
 
-  // Empty if the next character is not of this class.
-  std::string_view TakeMany(Scanner::CharClass characters) {
-    std::string_view taken;
-    Scanner(rest_).Many(characters).GetResult(&rest_, &taken);
+  // As many letters, digits and `others` as follow.
+  std::string_view TakeMany(std::string_view others) {
+    const auto fits = [&](char c) { return absl::ascii_isalnum(c) || others.find(c) != others.npos; };
+    const std::string_view taken = rest_.substr(0, std::find_if_not(rest_.begin(), rest_.end(), fits) - rest_.begin());
+    rest_.remove_prefix(taken.size());
     return taken;
   }
 
+  // A backslash hides the character after it, and stays in the value.
   bool TakeUpToClosingQuote(std::string_view& value) {
-    return Scanner(rest_).ScanEscapedUntil('"').StopCapture().OneLiteral("\"").GetResult(&rest_, &value);
+    size_t end = 0;
+    while (end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? 2 : 1;
+    if (end >= rest_.size()) return false;
+    value = rest_.substr(0, end);
+    rest_.remove_prefix(end + 1);
+    return true;
   }
 
   bool AtEndOfValue() const {
@@ -57,7 +65,7 @@ std::string_view TakeValue(Cursor& cursor, std::string_view transform, std::stri
   if (cursor.Take("\"")) {
     if (!cursor.TakeUpToClosingQuote(value)) throw cursor.Expected("a closing \" for '", key, "' of ", transform);
   } else {
-    value = cursor.TakeMany(Scanner::LETTER_DIGIT_DASH_DOT_SLASH_UNDERSCORE);
+    value = cursor.TakeMany(kInValue);
     // Shells leave these behind.
     const auto skip_stray_quotes = [](Cursor& at) { return at.Take("\""), at.Take("'"), at.AtEndOfValue(); };
     if (Cursor ahead = cursor; value.empty() || !skip_stray_quotes(ahead)) {
@@ -80,7 +88,7 @@ TransformParameters ParseTransformParameters(std::string_view transforms) {
   while (state != kTransformName || !cursor.AtEnd()) {
     switch (state) {
       case kTransformName:
-        name = cursor.TakeMany(Scanner::LETTER_DIGIT_UNDERSCORE);
+        name = cursor.TakeMany(kInName);
         if (name.empty())
           throw cursor.Expected("the name of a transform; only white space goes between them, and none before a '('");
         calls.emplace_back(name, TransformFuncParameters());
@@ -92,7 +100,7 @@ TransformParameters ParseTransformParameters(std::string_view transforms) {
         if (cursor.AtEnd()) throw cursor.Expected("a ')' to close the parameters of ", name);
         state = cursor.Take(")") ? kTransformName : kParameterValue;
         if (state == kTransformName) break;
-        key = cursor.TakeMany(Scanner::LETTER_DIGIT_UNDERSCORE);
+        key = cursor.TakeMany(kInName);
         if (key.empty()) throw cursor.Expected("a parameter of ", name, ", or ')'");
         cursor.SkipSpace();
         if (!cursor.Take("="))

@@ -2,16 +2,16 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "cc/freeze/freezing.h"
+#include "cc/freeze/prepare.h"
+#include "cc/freeze/signatures.h"
 #include "cc/graph/wire.h"
 #include "cc/io/npz.h"
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
-#include "cc/passes/freezing.h"
 #include "cc/pipeline/driver.h"
-#include "cc/pipeline/prepare.h"
-#include "cc/pipeline/signatures.h"
-#include "cc/pipeline/verify.h"
 #include "cc/runtime/kernels.h"
+#include "cc/verify/verify.h"
 
 namespace graph_transforms {
 namespace {
@@ -34,6 +34,18 @@ std::string FormatOf(const Model& model) {
   return model.kind == Model::kCheckpoint ? "checkpoint" : "SavedModel";
 }
 
+std::vector<Step> StepsOf(const Pipeline& pipeline) {
+  std::vector<Step> steps;
+  for (size_t index = 0; index < pipeline.size(); ++index) {
+    const auto apply = [&pipeline, index](Graph& graph) {
+      Report unused;
+      pipeline.RunStep(index, graph, unused);
+    };
+    steps.push_back({pipeline.transform(index).name, pipeline.transform(index).lossy, apply});
+  }
+  return steps;
+}
+
 // Everything up to the writing.
 Model Transformed(const Request& request, Report& report) {
   CheckRequest(request);
@@ -48,7 +60,8 @@ Model Transformed(const Request& request, Report& report) {
     throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
   Graph& graph = *model.graph;
   Original original;
-  const Selection selection{request.inputs, request.outputs, request.signature, WantsSavedModel(request)};
+  const Selection selection{pipeline.NamesBeforeRenaming(request.inputs), pipeline.NamesBeforeRenaming(request.outputs),
+                            request.signature, WantsSavedModel(request)};
   PrepareModel(model, selection, report, verify ? &original : nullptr);
   pipeline.CheckListedNames(graph);
   report.input_format = FormatOf(model);
@@ -64,9 +77,9 @@ Model Transformed(const Request& request, Report& report) {
   // A graph that is too large is refused before anything goes through its weights.
   if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) CheckGraphDefSize(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
-  if (verify) report.verification = Verify(original, *frozen, pipeline, model, verify_options);
-  report.inputs = graph.interface().inputs;
-  report.outputs = graph.interface().outputs;
+  if (verify) report.verification = Verify(original, *frozen, StepsOf(pipeline), model, verify_options);
+  report.inputs = graph.interface().Names(Interface::kInputs);
+  report.outputs = graph.interface().Names(Interface::kOutputs);
   return model;
 }
 
@@ -91,7 +104,7 @@ void DefaultToAssetPaths(Model& model, Report& report) {
 
 void FinishGraphDef(Model& model, bool as_text, Report& report) {
   DefaultToAssetPaths(model, report);
-  report.initializers = model.graph->interface().initializers;
+  report.initializers = model.graph->interface().Names(Interface::kInitializers);
   if (!report.initializers.empty()) {
     report.notes.push_back(absl::StrCat("run the node '", absl::StrJoin(report.initializers, "' and '"),
                                         "' once before any output, to initialise the graph's tables"));
@@ -117,7 +130,7 @@ Report TransformFile(const Request& request) {
           absl::StrCat("'", (out / "assets.extra").native(),
                        "' is kept from the model that was there; delete it if it does not suit this one"));
     }
-    report.initializers = model.graph->interface().initializers;
+    report.initializers = model.graph->interface().Names(Interface::kInitializers);
     report.output_format = "SavedModel";
     report.after = Stats::Of(*model.graph, WriteSavedModel(model, out));
   } else {
@@ -153,7 +166,10 @@ Rope TransformGraph(const Blob& graph_def, std::string_view inputs, std::string_
   const QuietTensorFlow quiet;
   const Pipeline pipeline(transforms);
   Model model = ReadModelFromBytes(graph_def);
-  PrepareModel(model, {SplitNames(inputs), SplitNames(outputs), "", false}, report);
+  PrepareModel(
+      model,
+      {pipeline.NamesBeforeRenaming(SplitNames(inputs)), pipeline.NamesBeforeRenaming(SplitNames(outputs)), "", false},
+      report);
   pipeline.CheckListedNames(*model.graph);
   pipeline.Run(*model.graph, report);
   return EncodeGraphDef(*model.graph);

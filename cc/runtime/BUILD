@@ -1,13 +1,15 @@
-# TensorFlow's kernels and shape functions, loaded when first needed.
+# TensorFlow's kernels, shape functions and session, behind our own types.
+
+load("//cc:layers.bzl", "layers_after")
 
 cc_library(
     name = "runtime",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
-    visibility = [
-        "//cc/io:__pkg__",
-        "//cc/passes:__pkg__",
+    visibility = layers_after("runtime"),
+    deps = [
+        "//cc/graph",
+        "@tensorflow//:framework",
     ],
-    deps = ["//cc/graph"],
 )

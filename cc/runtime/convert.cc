@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cc/graph/error.h"
+#include "cc/tensor/error.h"
 
 namespace graph_transforms {
 namespace {

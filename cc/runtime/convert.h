@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cc/graph/tensor.h"
+#include "cc/tensor/tensor.h"
 #include "tensorflow/core/framework/tensor.h"
 
 namespace graph_transforms {

@@ -175,8 +175,9 @@ Evaluator::Impl& Evaluator::impl() {
 }
 
 void Evaluator::AlignValue(Node& constant) {
+  constexpr size_t kCheapToCopyBytes = 64;
   const Blob content = constant.content();
-  if (content.size() <= Node::kLargestPacked || IsAlignedForKernels(content)) return;
+  if (content.size() <= kCheapToCopyBytes || IsAlignedForKernels(content)) return;
   if (const std::optional<Tensor> value = constant.value()) constant.SetValue(*FromTensorFlow(ToTensorFlow(*value)));
 }
 

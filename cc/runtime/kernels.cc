@@ -6,7 +6,8 @@
 #include <mutex>
 
 #include "absl/log/globals.h"
-#include "cc/graph/error.h"
+#include "cc/graph/op.h"
+#include "cc/tensor/error.h"
 #include "tensorflow/core/framework/op.h"
 
 namespace tensorflow {
@@ -20,6 +21,13 @@ namespace {
 std::mutex quiet_mutex;
 int quiet_count = 0;
 absl::LogSeverityAtLeast level_to_restore;
+
+const OpDef* FindRegisteredOp(std::string_view name) {
+  const OpDef* def = nullptr;
+  return tensorflow::OpRegistry::Global()->LookUpOpDef(std::string(name), &def).ok() ? def : nullptr;
+}
+
+[[maybe_unused]] const auto lookup_is_set = find_custom_op = FindRegisteredOp;
 
 std::filesystem::path TensorFlowFolder() {
   Dl_info framework;

@@ -1,15 +1,14 @@
 # One file for each transform, or for close relatives. They register themselves.
 
+load("//cc:layers.bzl", "layers_after")
+
 cc_library(
     name = "transforms",
     srcs = glob([
-        "*.cc",
-        "*.h",
+        "**/*.cc",
+        "**/*.h",
     ]),
-    visibility = [
-        "//cc/cli:__pkg__",
-        "//cc/fuzz:__pkg__",
-    ],
-    deps = ["//cc/pipeline:api"],
+    visibility = layers_after("transforms"),
+    deps = ["//cc/pipeline"],
     alwayslink = True,
 )

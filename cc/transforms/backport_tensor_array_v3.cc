@@ -35,7 +35,7 @@ void RetypeCarriers(Node& array) {
 }
 
 void ReplaceFlow(Rewriter& rw, Node& array) {
-  if (array.listing().higher_port) throw Invalid("the flow of '", array.name(), "' is listed, but the V2 op has none");
+  if (array.roles().higher_port) throw Invalid("the flow of '", array.name(), "' is listed, but the V2 op has none");
   Node& flow = rw.AddConst(array, absl::StrCat(array.name(), "/replacement_flow_node"), Tensor::Scalar(1));
   array.MoveReaders([&](int port) { return port == 0 ? Output(array) : Output(flow); });
   array.RemoveAttr("identical_element_shapes");

@@ -1,5 +1,5 @@
-#include "cc/passes/layers.h"
 #include "cc/pipeline/registry.h"
+#include "cc/rewrite/layers.h"
 
 namespace graph_transforms {
 namespace {

@@ -1,5 +1,5 @@
-#include "cc/passes/layer_folding.h"
 #include "cc/pipeline/registry.h"
+#include "cc/rules/layer_folding.h"
 
 namespace graph_transforms {
 namespace {

@@ -10,14 +10,11 @@ namespace {
 absl::flat_hash_set<std::string> SetOf(const std::vector<std::string>& names) { return {names.begin(), names.end()}; }
 
 void RefuseTensorListedTwice(const Interface& interface) {
-  if (!interface.inputs_are_required || !interface.outputs_are_listed) return;
-  absl::flat_hash_set<std::pair<std::string_view, int>> fed;
-  for (const std::string& name : interface.inputs)
-    fed.emplace(TensorName::Parse(name).node, TensorName::Parse(name).port);
-  for (const std::string& name : interface.outputs) {
-    const TensorName tensor = TensorName::Parse(name);
-    if (fed.contains({tensor.node, tensor.port}))
-      throw Invalid("'", name, "' is listed as both an input and an output");
+  if (!interface.inputs_are_required() || !interface.outputs_are_listed) return;
+  absl::flat_hash_set<std::pair<Node*, int>> fed;
+  for (const auto& [node, port] : interface.Tensors(Interface::kInputs)) fed.emplace(node, port);
+  for (const auto& [node, port] : interface.Tensors(Interface::kOutputs)) {
+    if (fed.contains({node, port})) throw Invalid("'", node->name(), "' is listed as both an input and an output");
   }
 }
 
@@ -28,7 +25,7 @@ void FoldConstants(TransformFuncContext& context, Rewriter& rw) {
   const bool clear_output_shapes = context.Bool("clear_output_shapes");
   for (Node& node : graph) {
     if (clear_output_shapes && !node.fed()) node.RemoveAttr(kOutputShapesAttr);
-    if (node.listing().cut && node.Is("PlaceholderWithDefault")) {
+    if (node.roles().must_be_fed && node.Is("PlaceholderWithDefault")) {
       CutAt(rw, node, std::nullopt, {ShapeOf(node.attr("shape").shape())});
     }
   }

@@ -51,7 +51,6 @@ Tensor ValueFor(const Node& placeholder, const std::string& text) {
 void FreezeInputs(TransformFuncContext& context, Rewriter& rw) {
   const std::vector<std::string> names = context.Strings("name"), values = context.Strings("value");
   if (names.size() != values.size()) throw Invalid("give one 'value' for each 'name'");
-  Interface& interface = rw.graph().interface();
   for (size_t i = 0; i < names.size(); ++i) {
     Node& node = rw.graph().Get(TensorName::Parse(names[i]).node, "placeholder");
     if (!IsAnyPlaceholder(node)) throw Invalid("'", node.name(), "' is a ", node.op(), ", not a placeholder");
@@ -59,10 +58,7 @@ void FreezeInputs(TransformFuncContext& context, Rewriter& rw) {
     const std::vector<Output> old_default = node.CopyInputs();
     rw.BecomeConst(node, value);
     for (const Output& input : old_default) rw.RemoveIfUnused(*input);
-    const auto is_it = [&](const std::string& input) { return TensorName::Parse(input).node == node.name(); };
-    interface.inputs.erase(std::remove_if(interface.inputs.begin(), interface.inputs.end(), is_it),
-                           interface.inputs.end());
-    interface.frozen_inputs.emplace_back(node.name(), value);
+    rw.graph().interface().FreezeInput(node, value);
   }
 }
 

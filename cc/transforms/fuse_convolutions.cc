@@ -1,6 +1,6 @@
-#include "cc/passes/convolutions.h"
-#include "cc/passes/layers.h"
 #include "cc/pipeline/registry.h"
+#include "cc/rewrite/layers.h"
+#include "cc/rules/convolutions.h"
 
 namespace graph_transforms {
 namespace {

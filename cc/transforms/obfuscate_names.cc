@@ -33,7 +33,7 @@ void ForgetOldNames(Graph& graph) {
 
 void ObfuscateNames(TransformFuncContext&, Rewriter& rw) {
   Graph& graph = rw.graph();
-  if (!graph.interface().outputs.empty()) RequireListedNodes(graph);
+  if (!graph.interface().empty(Interface::kOutputs)) RequireListedNodes(graph);
   absl::flat_hash_set<std::string_view> kept;
   for (const Node& node : graph) {
     if (node.listed()) kept.insert(node.name());

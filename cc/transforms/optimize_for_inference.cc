@@ -6,10 +6,10 @@
 #include "cc/passes/duplicates.h"
 #include "cc/passes/function_bodies.h"
 #include "cc/passes/inlining.h"
-#include "cc/passes/layer_folding.h"
 #include "cc/passes/prune.h"
 #include "cc/passes/training.h"
 #include "cc/pipeline/registry.h"
+#include "cc/rules/layer_folding.h"
 
 namespace graph_transforms {
 namespace {

@@ -7,10 +7,8 @@ namespace {
 
 void RemoveControlDependencies(TransformFuncContext&, Rewriter& rw) {
   // An initialiser that we made consists of control edges.
-  std::vector<Node*> initializers;
-  for (const std::string& name : rw.graph().interface().initializers)
-    initializers.push_back(&rw.graph().Get(name, "initialiser"));
-  NodeMap<bool> initializes = Ancestors(initializers, [](const Node&) { return false; });
+  NodeMap<bool> initializes =
+      Ancestors(rw.graph().interface().Nodes(Interface::kInitializers), [](const Node&) { return false; });
   RemoveControlEdges(rw, [&](Node&, Node& reader) { return !initializes[reader]; });
   for (const Node& node : rw.graph()) {
     if (!node.controls().empty() && !initializes[node])

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -27,24 +25,13 @@ void RenameNode(TransformFuncContext& context, Rewriter& rw) {
     throw Invalid("'", to,
                   "' is not a legal node name: use letters, digits and ._/-, and start with a letter, digit or dot");
   graph.Rename(*graph.Find(from), to);
-
-  Interface& interface = graph.interface();
-  interface.renamed.emplace_back(from, to);
-  const auto follow = [&](std::vector<std::string>& names) {
-    for (std::string& name : names) {
-      if (TensorName::Parse(name).node == from) name.replace(0, from.size(), to);
-    }
-  };
-  if (!interface.inputs_are_required) follow(interface.inputs);
-  if (!interface.outputs_are_listed) follow(interface.outputs);
-  follow(interface.initializers);
-  follow(interface.asset_paths);
 }
 
 REGISTER_GRAPH_TRANSFORM("rename_node", RenameNode)
-    .Help("Renames a node. Inputs and outputs that you listed are not updated for later transforms.")
+    .Help("Renames a node. An input or output may be listed under either name, and stays one.")
     .Takes(Parameter::String("old_node_name", "The present name.").Required())
-    .Takes(Parameter::String("new_node_name", "The new name, which must be free.").Required().NamesNewNode());
+    .Takes(Parameter::String("new_node_name", "The new name, which must be free.").Required().NamesNewNode())
+    .Renames("old_node_name", "new_node_name");
 
 }  // namespace
 }  // namespace graph_transforms

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cc/freeze/state.h"
 #include "cc/io/checkpoint.h"
-#include "cc/passes/state.h"
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -112,8 +112,9 @@ class Sparsifier {
     const Path path = ExpandPath(context_.String("input_checkpoint"));
     if (!checkpoint_) checkpoint_.emplace(FindCheckpoint(path).value_or(path));
     for (const Use& use : weights.uses()) {
-      const auto entry =
-          use.reader->Is("Assign") ? restored_.EntryOf(SkipIdentities(use.reader->input(1))) : std::nullopt;
+      const auto entry = use.reader->Is("Assign")
+                             ? restored_.EntryOf(OriginOf(use.reader->input(1), Behind::kControlFlow))
+                             : std::nullopt;
       if (!entry) continue;
       const Tensor value = checkpoint_->Read(entry->key, entry->slice);
       checkpoint_->CheckValuesRead();
@@ -171,9 +172,10 @@ void SparsifyGather(TransformFuncContext& context, Rewriter& rw) {
   const int64_t edits = graph.edits();
   Sparsifier sparsifier(context, rw, init);
   rw.Apply({"Gather", "GatherV2"}, [&](Node& gather) { sparsifier.Sparsify(gather); });
-  std::vector<std::string>& initializers = graph.interface().initializers;
-  if (graph.edits() != edits && std::count(initializers.begin(), initializers.end(), name) == 0)
-    initializers.push_back(name);
+  const std::vector<Node*> initializers = graph.interface().Nodes(Interface::kInitializers);
+  if (graph.edits() != edits && std::count(initializers.begin(), initializers.end(), &init) == 0) {
+    graph.interface().Add(Interface::kInitializers, name);
+  }
 }
 
 REGISTER_GRAPH_TRANSFORM("sparsify_gather", SparsifyGather)

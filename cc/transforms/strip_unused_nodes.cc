@@ -49,10 +49,10 @@ void StripUnusedNodes(TransformFuncContext& context, Rewriter& rw) {
   for (const std::string& name : context.Strings("name")) graph.Get(TensorName::Parse(name).node, "name");
   const std::vector<std::string>& ours = graph.interface().cut_on_loading;
   NodeMap<bool> done;
-  for (const std::string& name : graph.interface().inputs) {
-    Node& input = *graph.Find(TensorName::Parse(name).node);
-    const bool own_placeholder = input.Is("Placeholder") && std::count(ours.begin(), ours.end(), input.name()) == 0;
-    if (!input.listing().cut || own_placeholder || std::exchange(done[input], true)) continue;
+  for (const std::string& name : graph.interface().ListedNames(Interface::kInputs)) {
+    Node& input = *graph.GetTensor(graph.interface().CurrentName(name), "input");
+    const bool own_placeholder = input.Is("Placeholder") && std::count(ours.begin(), ours.end(), name) == 0;
+    if (!input.roles().must_be_fed || own_placeholder || std::exchange(done[input], true)) continue;
     if (input.Is("Placeholder") && !context.Has("type") && !context.Has("shape") && !context.Has("name")) continue;
     if (!IsFedWhole(input)) {
       context.report().warnings.push_back(absl::StrCat(

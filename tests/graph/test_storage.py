@@ -1,4 +1,4 @@
-"""A graph is stored packed, is compacted between transforms and can be rolled back. None of that may show."""
+"""A graph is edited in place, shares its constants and can be rolled back. None of that may show."""
 
 import random
 
@@ -9,7 +9,7 @@ import tensorflow as tf
 import graph_transforms
 from support import graphs
 
-# Either side of each size at which a text or a constant is stored in another way.
+# Either side of each size at which a constant is written in another way.
 SIZES = [1, 64, 65, 254, 255, 256, 511, 512, 1023, 1024, 65_530, 65_531, 65_532, 70_000]
 FAILS_HALFWAY = "rename_attribute(old_attribute_name=dtype, new_attribute_name=shape, ignore_errors=true)"
 

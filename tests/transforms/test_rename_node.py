@@ -1,6 +1,8 @@
 import pytest
 import tensorflow as tf
 
+from support import graphs
+
 
 def rename(old, new):
     return f'rename_node(old_node_name="{old}", new_node_name="{new}")'
@@ -29,10 +31,22 @@ def test_the_new_name_may_be_listed(net):
     assert result.wiring() == {"x": ("Placeholder",), "y": ("Exp", "x")}
 
 
-def test_a_listed_name_is_not_updated_for_later_transforms(net):
+def test_a_listed_node_stays_listed_under_its_new_name(net):
     logits = tf.exp(net.input(3), name="logits")
     assert net.apply(rename("logits", "y"), logits).names() == ["x", "y"]
-    assert "logits" in net.refusal(f"{rename('logits', 'y')} strip_unused_nodes", logits)
+    result = net.apply(f"{rename('logits', 'y')} strip_unused_nodes", logits)
+    assert (result.names(), result.report.outputs) == (["x", "y"], ["y"])
+
+
+def test_a_renamed_input_is_neither_removed_nor_merged(net):
+    offset, gain = tf.constant(1.0, name="offset"), tf.constant(1.0, name="gain")
+    features = tf.identity(net.input(3), name="features")
+    transforms = (
+        f"{rename('offset', 'shift')} {rename('features', 'f')} remove_nodes(op=Identity) merge_duplicate_nodes"
+    )
+    result = net.apply(transforms, tf.add(features * gain, offset, name="y"), inputs=["features", "offset"])
+    (found,) = graphs.evaluate(result.graph, ["y"], {"f:0": [1.0, 2.0, 3.0], "shift:0": 5.0})
+    assert list(found) == [6, 7, 8]
 
 
 @pytest.mark.parametrize(

@@ -4,3 +4,10 @@ config_setting(
     define_values = {"relocatable": "true"},
     visibility = ["//visibility:public"],
 )
+
+cc_binary(
+    name = "write_op_table",
+    srcs = ["write_op_table.cc"],
+    visibility = ["//cc/graph:__pkg__"],
+    deps = ["@tensorflow//:kernels"],
+)

@@ -1,0 +1,136 @@
+#include "cc/freeze/prepare.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "cc/freeze/key_names.h"
+#include "cc/freeze/likely_ends.h"
+#include "cc/freeze/load_state.h"
+#include "cc/freeze/signatures.h"
+#include "cc/freeze/tables.h"
+#include "cc/graph/order.h"
+#include "cc/passes/devices.h"
+#include "cc/passes/inlining.h"
+#include "cc/passes/prune.h"
+
+namespace graph_transforms {
+namespace {
+
+void AddNew(std::vector<std::string>& names, const std::vector<std::string>& more) {
+  absl::flat_hash_set<std::string> known(names.begin(), names.end());
+  for (const std::string& name : more) {
+    if (known.insert(name).second) names.push_back(name);
+  }
+}
+
+bool AllExist(const Graph& graph, const std::vector<std::string>& names) {
+  return std::all_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return graph.Find(TensorName::Parse(name).node); });
+}
+
+// Removes what neither these tensors nor the loading of the model need, before anything else can object to it.
+void CutDownTo(Model& model, const Ends& ends) {
+  Graph& graph = *model.graph;
+  Interface& interface = graph.interface();
+  interface.Set(Interface::kInputs, ends.inputs);
+  interface.Set(Interface::kOutputs, ends.outputs);
+  interface.Set(Interface::kInitializers, model.init_ops);
+  interface.Add(Interface::kInitializers, model.restore->op);
+  interface.Add(Interface::kAssetPaths, model.restore->path_tensor);
+  for (const Asset& asset : model.assets) interface.Add(Interface::kAssetPaths, asset.tensor);
+  RemoveUnneededNodes(graph);
+}
+
+Ends AllEnds(Model& model, const Selection& selection) {
+  Ends all{selection.inputs, selection.outputs};
+  for (const Ends& ends : EndsOfSignatures(model)) {
+    AddNew(all.inputs, ends.inputs);
+    AddNew(all.outputs, ends.outputs);
+  }
+  return all;
+}
+
+void Remember(const Model& model, Original* original) {
+  if (original) *original = {std::make_unique<Graph>(*model.graph), model.restore, model.init_ops, model.assets};
+}
+
+// The model's own inputs, where the user lists none: those that the outputs need.
+std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::string>& outputs) {
+  Graph& graph = *model.graph;
+  std::vector<Node*> roots;
+  for (const std::string& name : outputs) roots.push_back(&graph.Get(TensorName::Parse(name).node, "output"));
+  NodeMap<bool> needed = Ancestors(roots, [](const Node&) { return false; });
+  const std::vector<std::string> names = AllEnds(model, {}).inputs;
+  const absl::flat_hash_set<std::string> keys(names.begin(), names.end());
+  std::vector<std::string> inputs;
+  for (const Node& node : graph) {
+    const bool is_input = model.signatures.empty() ? IsAnyPlaceholder(node) : keys.contains(node.name());
+    if (needed[node] && is_input) inputs.emplace_back(node.name());
+  }
+  return inputs;
+}
+
+}  // namespace
+
+void SelectPart(Model& model, const Selection& selection, Remarks& remarks, Original* original) {
+  Graph& graph = *model.graph;
+  if (model.kind != Model::kSavedModel && !selection.signature.empty()) {
+    throw Invalid("the model is not a SavedModel, so it has no signature '", selection.signature, "' to choose");
+  }
+  if (model.kind == Model::kGraphDef) {
+    TopologicalOrder(graph);  // Refuses a cycle.
+    SetInterface(graph, selection.inputs, selection.outputs, remarks);
+    ListTableInitializers(graph);
+    model.init_ops = graph.interface().Names(Interface::kInitializers);
+    return Remember(model, original);
+  }
+
+  const bool listed = !selection.inputs.empty() || !selection.outputs.empty();
+  ChooseSignatures(model, selection.signature, selection.all_signatures && !listed);
+  Selection wanted = selection;
+  if (model.signatures.empty() && wanted.outputs.empty()) {
+    wanted.outputs = LikelyInferenceOutputs(graph);
+    if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
+    remarks.notes.push_back(NoteOnImpliedOutputs(wanted.outputs));
+  }
+  NameNodesAfterKeys(model);
+
+  // A listed name may be that of a node inside a function.
+  const bool named_outside_calls = AllExist(graph, wanted.inputs) && AllExist(graph, wanted.outputs);
+  if (named_outside_calls) CutDownTo(model, AllEnds(model, wanted));
+  graph.library().KeepOnlyNeededBy(graph);
+  ClearDevices(graph);
+  for (Node& node : graph) node.RemoveAttr(kOutputShapesAttr);
+  if (named_outside_calls) Remember(model, original);
+  Rewriter rw(graph);
+  InlineAllCalls(rw);
+  for (const auto& [node, reason] : rw.declined()) remarks.declined.push_back({"freezing", std::string(node), reason});
+  if (!named_outside_calls) Remember(model, original);
+  if (wanted.inputs.empty()) CutAtSignatureInputs(model);
+
+  const Ends of_signatures = AllEnds(model, {});
+  Interface& interface = graph.interface();
+  interface.Clear();
+  interface.Set(Interface::kOutputs, wanted.outputs.empty() ? of_signatures.outputs : wanted.outputs);
+  interface.Set(Interface::kInputs, !wanted.inputs.empty()   ? wanted.inputs
+                                    : wanted.outputs.empty() ? of_signatures.inputs
+                                                             : ImpliedInputs(model, wanted.outputs));
+  interface.RequireInputs(!selection.inputs.empty());
+  interface.outputs_are_listed = !selection.outputs.empty();
+  RequireListedNodes(graph);
+  for (const std::string& name : wanted.inputs) {
+    const Node& input = *graph.Find(TensorName::Parse(name).node);
+    if (!IsAnyPlaceholder(input)) interface.cut_on_loading.push_back(name);
+  }
+  CutAtComputedInputs(rw);
+}
+
+void PrepareModel(Model& model, const Selection& selection, Remarks& remarks, Original* original) {
+  SelectPart(model, selection, remarks, original);
+  if (model.kind == Model::kGraphDef) return;
+  FreezeState(model);
+  model.graph->RepairColocation();
+}
+
+}  // namespace graph_transforms

@@ -1,0 +1,173 @@
+#include "cc/freeze/signatures.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "cc/graph/order.h"
+#include "cc/passes/prune.h"
+#include "cc/rewrite/shapes.h"
+
+namespace graph_transforms {
+namespace {
+
+using tensorflow::SignatureDef;
+using tensorflow::TensorInfo;
+using TensorMap = google::protobuf::Map<std::string, TensorInfo>;
+
+// Where the listed tensors are those of an entry of the old signature, that entry stands, under its own key.
+// Returns whether that covers them all.
+bool KeepOldEntries(TensorMap& old, const Interface& interface, TensorMap& listed) {
+  TensorMap kept;
+  for (auto& [key, info] : old) {
+    TensorMap entry;
+    entry[key] = info;
+    std::vector<std::string> parts;
+    ForEachTensor(
+        entry, [&](auto&, std::string& name, auto) { parts.push_back(ShortName(name = interface.CurrentName(name))); });
+    if (!std::all_of(parts.begin(), parts.end(), [&](const std::string& part) { return listed.contains(part); }))
+      continue;
+    if (info.has_name()) entry[key].set_dtype(listed[parts[0]].dtype());
+    for (const std::string& part : parts) listed.erase(part);
+    kept[key] = entry[key];
+  }
+  const bool covered = listed.empty();
+  listed.insert(kept.begin(), kept.end());
+  return covered;
+}
+
+void Describe(TensorInfo& info, Output tensor, Shapes& shapes) {
+  const std::optional<DataType> dtype = OutputType(tensor);
+  if (!dtype)
+    throw Invalid("the type of '", SignatureSpelling(tensor), "' is unknown; load its op with --load_library");
+  info.set_name(SignatureSpelling(tensor));
+  info.set_dtype(*dtype);
+  SetShape(*info.mutable_tensor_shape(), shapes.Of(tensor));
+}
+
+SignatureDef SignatureOfInterface(const Model& model, Remarks& remarks) {
+  Graph& graph = *model.graph;
+  Interface& interface = graph.interface();
+  SignatureDef signature;
+  signature.set_method_name("tensorflow/serving/predict");
+  Shapes shapes(graph);
+  std::vector<Node*> fetched;
+  for (const std::string& name : interface.Names(Interface::kOutputs)) {
+    const Output tensor = SignatureTensor(graph, name);
+    fetched.push_back(tensor.node);
+    if (OutputCount(*tensor) == 0) {
+      interface.Add(Interface::kInitializers, name);
+    } else {
+      Describe((*signature.mutable_outputs())[ShortName(name)], tensor, shapes);
+    }
+  }
+  std::set<std::string> inputs;
+  for (const std::string& name : interface.Names(Interface::kInputs)) {
+    if (interface.inputs_are_required() || !model.signatures.empty()) inputs.insert(ShortName(name));
+  }
+  NodeMap<bool> needed = Ancestors(fetched, [](const Node& node) { return node.roles().must_be_fed; });
+  for (const Node& node : graph) {
+    if (needed[node] && IsPlaceholder(node)) inputs.emplace(node.name());
+    if (needed[node] && node.fed() && node.Is("PlaceholderWithDefault") && !inputs.count(std::string(node.name())) &&
+        model.assets.empty()) {
+      remarks.notes.push_back(absl::StrCat(
+          "'", node.name(),
+          "' is left out of the signature, so that it keeps its default; to feed it instead, list it in --inputs"));
+    }
+  }
+  for (const Asset& asset : model.assets) inputs.erase(ShortName(asset.tensor));
+  for (const std::string& name : inputs)
+    Describe((*signature.mutable_inputs())[name], SignatureTensor(graph, name), shapes);
+  return signature;
+}
+
+}  // namespace
+
+Output SignatureTensor(const Graph& graph, std::string_view name) {
+  return graph.GetTensor(name, "signature's tensor");
+}
+
+std::string SignatureSpelling(Output output) {
+  return OutputCount(*output) == 0 ? std::string(output->name()) : absl::StrCat(output->name(), ":", output.port);
+}
+
+void ChooseSignatures(Model& model, const std::string& key, bool keep_all) {
+  auto& signatures = model.signatures;
+  if (key.empty() && (keep_all || signatures.size() <= 1)) return;
+  const auto chosen = signatures.find(key.empty() ? kDefaultSignature : key);
+  if (chosen == signatures.end()) {
+    const std::string keys = absl::StrJoin(signatures, ", ", [](std::string* out, const auto& s) { *out += s.first; });
+    if (key.empty())
+      throw Invalid("the model has no ", kDefaultSignature, " signature; choose with --signature from: ", keys);
+    throw NotFound("the model has no signature '", key, "'; it has: ", keys.empty() ? "none" : keys);
+  }
+  signatures = {*chosen};
+}
+
+std::vector<Ends> EndsOfSignatures(Model& model) {
+  std::vector<Ends> all;
+  for (auto& [key, signature] : model.signatures) {
+    Ends& ends = all.emplace_back();
+    ForEachTensor(*signature.mutable_inputs(),
+                  [&](auto&, std::string& name, auto) { ends.inputs.push_back(ShortName(name)); });
+    ForEachTensor(*signature.mutable_outputs(),
+                  [&](auto&, std::string& name, auto) { ends.outputs.push_back(ShortName(name)); });
+  }
+  return all;
+}
+
+void CutAtSignatureInputs(Model& model) {
+  Graph& graph = *model.graph;
+  NodeMap<bool> computed;
+  for (const Ends& ends : EndsOfSignatures(model)) {
+    NodeMap<bool> fed;
+    std::vector<Node*> fetched;
+    for (const std::string& name : ends.inputs) fed[*SignatureTensor(graph, name)] = true;
+    for (const std::string& name : ends.outputs) fetched.push_back(SignatureTensor(graph, name).node);
+    NodeMap<bool> needed = Ancestors(fetched, [&](const Node& node) { return fed[node]; });
+    for (const Node& node : graph) computed[node] |= needed[node] && !fed[node];
+  }
+  Rewriter rw(graph);
+  for (auto& [key, signature] : model.signatures) {
+    ForEachTensor(*signature.mutable_inputs(), [&](auto&, std::string& name, const TensorInfo* info) {
+      Node& node = *SignatureTensor(graph, name);
+      if (computed[node] || IsAnyPlaceholder(node) || node.Is("Const")) return;
+      CutAt(rw, node, std::nullopt, {info && info->has_tensor_shape() ? ShapeOf(info->tensor_shape()) : std::nullopt});
+    });
+  }
+}
+
+void FinishSignatures(Model& model, Remarks& remarks) {
+  Graph& graph = *model.graph;
+  const Interface& interface = graph.interface();
+  if (model.signatures.empty() || interface.inputs_are_required() || interface.outputs_are_listed) {
+    SignatureDef listed = SignatureOfInterface(model, remarks);
+    if (model.signatures.empty()) {
+      model.signatures[kDefaultSignature] = listed;
+      return;
+    }
+    SignatureDef& old = model.signatures.begin()->second;
+    const bool same_inputs = KeepOldEntries(*old.mutable_inputs(), interface, *listed.mutable_inputs());
+    const bool same_outputs = KeepOldEntries(*old.mutable_outputs(), interface, *listed.mutable_outputs());
+    if (same_inputs && same_outputs) listed.set_method_name(old.method_name());
+    old = listed;
+    return;
+  }
+  for (auto& [key, signature] : model.signatures) {
+    for (const auto& [frozen, value] : interface.frozen_inputs()) {
+      auto& inputs = *signature.mutable_inputs();
+      for (auto input = inputs.begin(); input != inputs.end();) {
+        const bool is_frozen = ShortName(input->second.name()) == frozen;
+        input = is_frozen ? inputs.erase(input) : std::next(input);
+      }
+    }
+    for (auto* tensors : {signature.mutable_inputs(), signature.mutable_outputs()}) {
+      ForEachTensor(*tensors, [&](auto&, std::string& name, TensorInfo* info) {
+        name = interface.CurrentName(name);
+        if (info) info->set_dtype(OutputType(SignatureTensor(graph, name)).value_or(info->dtype()));
+      });
+    }
+  }
+}
+
+}  // namespace graph_transforms

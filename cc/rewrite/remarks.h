@@ -1,0 +1,18 @@
+// What a run has to tell its user besides its result.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace graph_transforms {
+
+struct Remarks {
+  struct Declined {
+    std::string transform, node, reason;
+  };
+
+  std::vector<std::string> notes, warnings;
+  std::vector<Declined> declined;  // Shown by --explain.
+};
+
+}  // namespace graph_transforms

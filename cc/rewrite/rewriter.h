@@ -1,0 +1,102 @@
+// The edits that transforms are made of. They look after what a rule would otherwise have to remember: listed tensors,
+// control edges, loop frames and branches, devices, free names and shared constants.
+//
+// A rule matches, then checks, then edits. If a check fails it calls Decline, which is not an error.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "cc/graph/graph.h"
+#include "cc/graph/origin.h"
+#include "cc/graph/ports.h"
+#include "cc/rewrite/conditions.h"
+#include "cc/rewrite/effects.h"
+
+namespace graph_transforms {
+
+struct Declined {
+  std::string_view node;
+  std::string reason;
+};
+
+// The value of a tensor that is a Const, perhaps behind Identity nodes, and that the caller cannot feed.
+std::optional<Tensor> ConstantOf(Output output);
+// The same, as integers. Empty if it is not an integer constant.
+std::vector<int64_t> ConstantInts(Output output);
+// The same, for a float tensor with one element.
+std::optional<double> ConstantFloat(Output output);
+
+// Whether `reader` is the only one, caller included, that sees the node's result.
+bool IsPrivateTo(const Node& node, const Node& reader);
+// The same for a constant operand, and for each node between it and its Const.
+bool IsPrivateConstant(Output constant, const Node& reader);
+
+class Rewriter {
+ public:
+  explicit Rewriter(Graph& graph) : graph_(graph) {}
+
+  Graph& graph() const { return graph_; }
+  Conditions& conditions();
+  Effects& effects();
+  // Analyses stay true under rewrites that keep every tensor's meaning. After others, call this.
+  void ForgetAnalyses();
+
+  // Calls `rule` on each node with one of these ops that the caller does not feed, sources first.
+  void Apply(std::initializer_list<std::string_view> ops, absl::FunctionRef<void(Node&)> rule);
+
+  template <typename... Words>
+  void Decline(const Node& node, const Words&... words) {
+    declined_.push_back({node.name(), absl::StrCat(words...)});
+  }
+  std::vector<Declined>& declined() { return declined_; }
+
+  // A new node that stands just before `like`, on its device.
+  Node& AddNode(Node& like, std::string_view name, std::string_view op, absl::Span<const Output> inputs);
+  // A new Const, which is also in the same loop or branch as `like`.
+  Node& AddConst(Node& like, std::string_view name, const Tensor& value);
+
+  // Changes a node's op and data inputs. It keeps its name, device, readers and control inputs, but no attributes.
+  Node& Become(Node& node, std::string_view op, absl::Span<const Output> inputs);
+  void BecomeConst(Node& node, const Tensor& value);
+  // Gives `reader` another value for a constant input. Others that read the constant keep the old one.
+  void SetConstantInput(Node& reader, int slot, const Tensor& value);
+
+  // Makes `node` wait for all that `from` has control edges from.
+  void InheritControls(Node& node, Node& from);
+  // The same for a constant operand, through its Identity nodes: what must remain when its value is folded in.
+  void InheritConstantControls(Node& node, Output constant);
+  // Makes `node` wait for a tensor. A plain control edge cannot tell a Switch's ports apart, or wait for a feed.
+  void WaitFor(Node& node, Output tensor);
+  // Adds what control edges it takes to put `node` in each loop and branch that the data inputs of `like` are in.
+  void KeepInsideWith(Node& node, const Node& like);
+  // Makes `node` wait for whatever matters among all that `replaced` waits for: controls, loops, branches and effects.
+  void StandInFor(Node& node, Node& replaced);
+
+  // Removes a node whose output k is its input k; readers get that input, and the node's control inputs.
+  // Where that would change the graph's meaning it leaves the node, and returns why.
+  std::optional<std::string_view> Bypass(Node& node);
+  // Removes an Identity that is the only reader of its source. The source takes over its name, readers and controls.
+  void MergeIntoSource(Node& identity);
+  // Those that wait for the node wait instead for what it waits for.
+  void ReleaseWaiters(Node& node);
+  // Removes a node that no one reads data from, releasing those that wait for it.
+  void Dissolve(Node& node);
+  // Removes the node if nothing needs it any more, and likewise what it read.
+  void RemoveIfUnused(Node& node);
+
+ private:
+  std::vector<Node*> ControlsToPassOn(Node& node, size_t heirs);
+
+  Graph& graph_;
+  std::unique_ptr<Conditions> conditions_;
+  std::unique_ptr<Effects> effects_;
+  NodeMap<std::vector<Node*>> anchors_;
+  std::vector<Declined> declined_;
+};
+
+}  // namespace graph_transforms

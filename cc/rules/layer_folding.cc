@@ -1,0 +1,279 @@
+#include "cc/rules/layer_folding.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "cc/rewrite/layers.h"
+#include "cc/rules/channel_chain.h"
+#include "cc/tensor/weights.h"
+
+namespace graph_transforms {
+namespace {
+
+struct Affine {
+  std::vector<double> scale, offset;
+  bool scales = false, shifts = false;
+
+  explicit Affine(int64_t channels) : scale(channels, 1), offset(channels, 0) {}
+
+  // Applies the link's channels from `first` on.
+  void Then(const Link& link, size_t first = 0) {
+    scales |= !link.scale.empty();
+    shifts |= !link.offset.empty();
+    for (size_t c = 0; c < scale.size(); ++c) {
+      const double factor = link.scale.empty() ? 1 : link.scale[first + c];
+      scale[c] *= factor;
+      offset[c] = offset[c] * factor + (link.offset.empty() ? 0 : link.offset[first + c]);
+    }
+  }
+};
+
+struct Layer {
+  Node* node;
+  Tensor weights;
+  Channels weight_channels;
+  ChannelAxis output;
+};
+
+struct Fold {
+  Layer layer;
+  std::vector<Link> chain;
+  Affine affine;
+};
+
+std::optional<Layer> LayerAt(Node& node) {
+  const std::optional<WeightLayout> layout = WeightLayoutOf(node);
+  if (!layout || node.fed()) return std::nullopt;
+  const std::optional<Tensor> weights = ConstantOf(node.input(kWeightsSlot));
+  if (!weights || !IsFloat(weights->dtype()) || weights->rank() != layout->rank || weights->size() == 0)
+    return std::nullopt;
+  const std::string& format = node.attr("data_format").s();
+  const bool channels_first = format == "NCHW" || format == "NCDHW";
+  if (!channels_first && !format.empty() && format.back() != 'C') return std::nullopt;
+  const Channels channels = Channels::Along(weights->dims(), layout->axis, layout->axes);
+  return Layer{&node,
+               *weights,
+               channels,
+               {weights->dtype(), layout->rank, channels_first ? 1 : layout->rank - 1, channels.count}};
+}
+
+double Largest(const std::vector<double>& values) {
+  double largest = 0;
+  for (double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+bool FitsType(const Layer& layer, const Affine& affine) {
+  constexpr double kOrdinaryScale = 1e6;  // Up to this, only half is narrow enough for the weights to be worth a look.
+  const DataType dtype = layer.weights.dtype();
+  const auto stored = [&](double value) { return Tensor::OfFloats(dtype, {}, {value}).Floats().front(); };
+  const double scale = Largest(affine.scale);
+  if (!std::isfinite(stored(Largest(affine.offset)))) return false;
+  if (dtype != tensorflow::DT_HALF && scale <= kOrdinaryScale) return true;
+
+  constexpr double kSmallestNormalHalf = 6.2e-5;
+  const double weight = Largest(layer.weights.Floats());
+  const auto underflows = [&](double factor) {
+    return dtype == tensorflow::DT_HALF && factor != 0 &&
+           std::abs(factor) * weight < std::min(weight / 2, kSmallestNormalHalf);
+  };
+  return std::isfinite(stored(scale * weight)) && std::isfinite(static_cast<float>(scale)) &&
+         std::none_of(affine.scale.begin(), affine.scale.end(), underflows);
+}
+
+class LayerFolder {
+ public:
+  LayerFolder(Rewriter& rw, Foldable what, SharedWeights shared_weights)
+      : rw_(rw), shapes_(rw.graph()), what_(what), shared_weights_(shared_weights) {}
+
+  // layer(x, w) * s + b  =>  BiasAdd(layer(x, w * s), b)
+  void FoldAfterLayer(Node& node) {
+    const std::optional<Fold> fold = PlanFold(node);
+    if (!fold) return;
+    if (MayScaleWeights(fold->layer, fold->affine)) {
+      ScaleWeights(fold->layer, fold->affine);
+      Finish(*fold);
+    } else if (!FoldIntoAllReaders(*node.input(kWeightsSlot), *fold)) {
+      DeclineShared(fold->layer, *fold->chain.back().node);
+    }
+  }
+
+  // The same for layers whose results are concatenated first.
+  void FoldAfterConcat(Node& concat) {
+    const std::vector<int64_t> axis = ConstantInts(concat.input(concat.input_count() - 1));
+    std::vector<Layer> layers;
+    std::vector<std::optional<Link>> biases;
+    for (int slot = 0; slot + 1 < concat.input_count(); ++slot) {
+      Node& source = *concat.input(slot);
+      Node& head = source.Is("BiasAdd") ? *source.input(0) : source;
+      if (!IsPrivateTo(source, concat) || (&head != &source && !IsPrivateTo(head, source))) return;
+      const std::optional<Layer> layer = LayerAt(head);
+      if (!layer) return;
+      layers.push_back(*layer);
+      biases.push_back(&head == &source ? std::nullopt : ArithmeticLink(rw_, source, 0, layer->output));
+      if (&head != &source && !biases.back()) return;
+    }
+    if (axis.size() != 1 || layers.empty()) return;
+
+    ChannelAxis joined = layers.front().output;
+    const bool along_channels = axis[0] == joined.axis || axis[0] == joined.axis - joined.rank;
+    for (size_t i = 1; i < layers.size(); ++i) {
+      const ChannelAxis& other = layers[i].output;
+      if (other.rank != joined.rank || other.axis != joined.axis || other.dtype != joined.dtype) return;
+      if (along_channels) joined.count += other.count;
+      if (!along_channels && other.count != joined.count) return;
+    }
+    const std::vector<Link> chain = ChainAfter(concat, joined);
+    if (std::none_of(chain.begin(), chain.end(), [](const Link& link) { return !link.scale.empty(); })) return;
+
+    std::vector<Affine> affines;
+    for (size_t i = 0, first = 0; i < layers.size(); first += along_channels * layers[i++].output.count) {
+      Affine& affine = affines.emplace_back(layers[i].output.count);
+      if (biases[i]) affine.Then(*biases[i]);
+      for (const Link& link : chain) affine.Then(link, first);
+      if (!Fits(layers[i], affine, *chain.back().node)) return;
+      if (!MayScaleWeights(layers[i], affine)) return DeclineShared(layers[i], *chain.back().node);
+    }
+    for (size_t i = 0; i < layers.size(); ++i) {
+      ScaleWeights(layers[i], affines[i]);
+      if (biases[i]) {
+        rw_.SetConstantInput(*biases[i]->node, 1, OffsetTensor(layers[i], affines[i]));
+      } else if (affines[i].shifts) {
+        AddBias(layers[i], affines[i], absl::StrCat(concat.name(), "_bn_in", i), concat, i);
+      }
+    }
+    RemoveChain(chain);
+  }
+
+ private:
+  std::vector<Link> ChainAfter(Node& start, const ChannelAxis& channels) {
+    std::vector<Link> chain = FollowChain(rw_, shapes_, start, channels, what_ != Foldable::kArithmetic);
+    while (what_ == Foldable::kBatchNorms && !chain.empty() && !IsBatchNorm(*chain.back().node)) chain.pop_back();
+    return chain;
+  }
+
+  void ExplainIfBatchNormFollows(const Node& layer) {
+    const std::optional<Use> use = layer.SoleDataUse();
+    if (!use || !IsBatchNorm(*use->reader) || what_ == Foldable::kArithmetic) return;
+    rw_.Decline(*use->reader, "the weights of '", layer.name(), "' are not a float constant; run fold_constants first");
+  }
+
+  std::optional<Fold> PlanFold(Node& node) {
+    const std::optional<Layer> layer = LayerAt(node);
+    if (!layer) return ExplainIfBatchNormFollows(node), std::nullopt;
+    Fold fold{*layer, ChainAfter(node, layer->output), Affine(layer->output.count)};
+    int steps = 0;
+    bool count_confirmed = false;
+    for (const Link& link : fold.chain) {
+      if (!link.is_arithmetic()) continue;
+      fold.affine.Then(link);
+      count_confirmed |= link.per_channel;
+      ++steps;
+    }
+    if (steps == 0 || (steps == 1 && fold.chain.back().node->Is("BiasAdd"))) return std::nullopt;
+    // A grouped transposed convolution has more output channels than its weights show.
+    if (absl::StrContains(node.op(), "Backprop") && fold.affine.shifts && !count_confirmed) return std::nullopt;
+    if (!Fits(*layer, fold.affine, *fold.chain.back().node)) return std::nullopt;
+    return fold;
+  }
+
+  // All but the scaling of the weights.
+  void Finish(const Fold& fold) {
+    Node& node = *fold.layer.node;
+    const Link& first = fold.chain.front();
+    const std::string_view first_name = first.node->name();
+    const bool scaled_at_once = fold.affine.shifts && first.node->Is("Mul") && first.scale == fold.affine.scale;
+    if (fold.affine.shifts)
+      AddBias(fold.layer, fold.affine, absl::StrCat(node.name(), "/biasadd"), *first.node, first.slot);
+    RemoveChain(fold.chain);
+    // The layer now computes what that Mul did.
+    if (scaled_at_once && first.node->removed()) rw_.graph().Rename(node, first_name);
+  }
+
+  // Layers that share their weights often share their batch norm too, and then the weights need no copy.
+  bool FoldIntoAllReaders(Node& weights, const Fold& model) {
+    if (!weights.Is("Const") || weights.listed() || std::exchange(tried_together_[weights], true)) return false;
+    std::vector<Fold> folds;
+    for (const Use& use : weights.uses()) {
+      if (use.is_control()) continue;
+      const std::optional<Fold> fold = use.slot == kWeightsSlot ? PlanFold(*use.reader) : std::nullopt;
+      if (!fold || fold->affine.scale != model.affine.scale ||
+          fold->layer.weight_channels.stride != model.layer.weight_channels.stride)
+        return false;
+      folds.push_back(*fold);
+    }
+    weights.SetValue(ScaleChannels(model.layer.weights, model.layer.weight_channels, model.affine.scale));
+    for (const Fold& fold : folds) Finish(fold);
+    return true;
+  }
+
+  bool Fits(const Layer& layer, const Affine& affine, const Node& end) {
+    if (FitsType(layer, affine)) return true;
+    rw_.Decline(end, "folded into '", layer.node->name(), "' it would not fit in ", TypeName(layer.weights.dtype()));
+    return false;
+  }
+
+  bool MayScaleWeights(const Layer& layer, const Affine& affine) const {
+    return shared_weights_ == SharedWeights::kCopy || !affine.scales ||
+           IsPrivateConstant(layer.node->input(kWeightsSlot), *layer.node);
+  }
+
+  void DeclineShared(const Layer& layer, const Node& end) {
+    rw_.Decline(end, "the weights of '", layer.node->name(), "' are shared, and a scaled copy would grow the file");
+  }
+
+  void ScaleWeights(const Layer& layer, const Affine& affine) {
+    if (!affine.scales) return;
+    rw_.SetConstantInput(*layer.node, kWeightsSlot, ScaleChannels(layer.weights, layer.weight_channels, affine.scale));
+  }
+
+  static Tensor OffsetTensor(const Layer& layer, const Affine& affine) {
+    return Tensor::OfFloats(layer.output.dtype, {layer.output.count}, affine.offset);
+  }
+
+  void AddBias(const Layer& layer, const Affine& affine, std::string_view name, Node& reader, int slot) {
+    Node& bias = rw_.AddNode(reader, name, "BiasAdd", {*layer.node});
+    bias.SetType("T", layer.output.dtype);
+    bias.SetString("data_format", layer.output.axis + 1 == layer.output.rank ? "NHWC" : "NCHW");
+    bias.AddInput(rw_.AddConst(bias, absl::StrCat(layer.node->name(), "_bn_offset"), OffsetTensor(layer, affine)));
+    reader.SetInput(slot, bias);
+  }
+
+  // Takes the arithmetic out. What then comes last bears the name of the chain's last node.
+  void RemoveChain(const std::vector<Link>& chain) {
+    for (const Link& link : chain) {
+      if (!link.is_arithmetic()) continue;
+      Node& node = *link.node;
+      const Output source = node.input(link.slot);
+      std::vector<Output> operands = node.CopyInputs();
+      operands.erase(operands.begin() + link.slot);
+      for (const Output& operand : operands) rw_.InheritConstantControls(node, operand);
+      rw_.Become(node, "Identity", {source}).SetType("T", OutputType(source).value_or(tensorflow::DT_FLOAT));
+      for (const Output& operand : operands) rw_.RemoveIfUnused(*operand);
+      if (&link != &chain.back()) rw_.Bypass(node);
+    }
+    rw_.MergeIntoSource(*chain.back().node);
+  }
+
+  Rewriter& rw_;
+  Shapes shapes_;
+  const Foldable what_;
+  const SharedWeights shared_weights_;
+  NodeMap<bool> tried_together_;
+};
+
+}  // namespace
+
+void FoldIntoLayers(Rewriter& rw, Foldable what, SharedWeights shared_weights) {
+  constexpr std::string_view kBatchNormOps[] = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
+                                                "BatchNormWithGlobalNormalization"};
+  if (what == Foldable::kBatchNorms && !rw.graph().pool().MayUseAnyOp(kBatchNormOps)) return;
+
+  LayerFolder folder(rw, what, shared_weights);
+  rw.Apply({"Conv2D", "DepthwiseConv2dNative", "Conv3D", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "MatMul",
+            "ConcatV2"},
+           [&](Node& node) { node.Is("ConcatV2") ? folder.FoldAfterConcat(node) : folder.FoldAfterLayer(node); });
+}
+
+}  // namespace graph_transforms
