@@ -1,5 +1,6 @@
 // The module graph_transforms._native. Reports cross as JSON, and no work is done while holding the GIL.
 #include "cc/cli/programs.h"
+#include "cc/cli/report_text.h"
 #include "cc/inspect/summary.h"
 #include "cc/io/read_model.h"
 #include "cc/pipeline/transform_graph.h"
@@ -73,15 +74,41 @@ std::string SummarizeToJson(const std::string& path, const std::string& signatur
   return ToJson(Summarize(model, dangling));
 }
 
-std::vector<py::bytes> ListModelFiles(const std::string& path) {
+std::vector<py::bytes> ListFilesRead(const Request& request) {
   std::vector<Path> files;
   {
     const py::gil_scoped_release release;
-    files = ModelFiles(ExpandPath(path));
+    files = FilesReadBy(request);
   }
   std::vector<py::bytes> names;
   for (const Path& file : files) names.emplace_back(file.native());
   return names;
+}
+
+// The arguments of each Option in _arguments.py.
+py::list DescribeOptions() {
+  // In the order of Option::Variable and of Option::Kind.
+  constexpr const char* kTypes[] = {"bool", "bool", "number", "string", "strings"};
+  constexpr const char* kKinds[] = {"plain", "comma_list", "space_list",  "choice",
+                                    "file",  "checkpoint", "path_of_run", "display"};
+  Options defaults;
+  py::list rows;
+  for (const Option& option : OptionTable(defaults)) {
+    const py::object value = std::visit([](auto* variable) { return py::cast(*variable); }, option.variable);
+    rows.append(py::make_tuple(option.name, kTypes[option.variable.index()], kKinds[option.kind], value,
+                               option.placeholder, option.help));
+  }
+  return rows;
+}
+
+// Returns the report, and what the command would print.
+std::pair<std::string, py::str> TransformAndDescribe(const Request& request) {
+  Report report;
+  {
+    const py::gil_scoped_release release;
+    report = TransformFile(request);
+  }
+  return {ToJson(report), ToText(RunText(report, request))};
 }
 
 }  // namespace
@@ -94,23 +121,11 @@ PYBIND11_MODULE(_native, module) {
 
   py::class_<Request>(module, "Request", py::module_local())
       .def(py::init())
-      .def_readwrite("in_graph", &Request::in_graph)
-      .def_readwrite("out_graph", &Request::out_graph)
-      .def_property("inputs", nullptr,
-                    [](Request& request, const std::string& names) { request.inputs = SplitNames(names); })
-      .def_property("outputs", nullptr,
-                    [](Request& request, const std::string& names) { request.outputs = SplitNames(names); })
-      .def_property("tags", nullptr,
-                    [](Request& request, const std::string& names) { request.tags = SplitNames(names); })
-      .def_readwrite("transforms", &Request::transforms)
-      .def_readwrite("signature", &Request::signature)
-      .def_readwrite("output_format", &Request::output_format)
-      .def_readwrite("output_as_text", &Request::output_as_text)
-      .def_readwrite("verify", &Request::verify)
-      .def_readwrite("verify_inputs", &Request::verify_inputs)
-      .def_readwrite("verify_tolerance", &Request::verify_tolerance)
-      .def_readwrite("load_library", &Request::load_library);
-  module.def("transform_file", [](const Request& request) { return ToJson(TransformFile(request)); }, WithoutGil());
+      .def("set", [](Request& request, const std::string& name,
+                     const std::string& value) { FindOption(OptionTable(request), name).Set(value); })
+      .def_readwrite("always_try_to_verify", &Request::always_try_to_verify);
+  module.def("option_table", DescribeOptions);
+  module.def("transform_file", TransformAndDescribe);
   module.def("transform_file_to_bytes", [](const Request& request) {
     Report report;
     const py::bytes result = ToBytes([&] { return TransformFileToGraphDef(request, report); });
@@ -127,7 +142,7 @@ PYBIND11_MODULE(_native, module) {
         return SummarizeToJson(path, signature, SplitNames(tags));
       },
       WithoutGil());
-  module.def("model_files", ListModelFiles);
+  module.def("files_read_by", ListFilesRead);
 
   module.def("transform_graph", ParseFlagsAndTransformGraph, WithoutGil());
   module.def("summarize_graph", ParseFlagsAndSummarizeGraph, WithoutGil());

@@ -13,9 +13,11 @@ cc_library(
         "flags.cc",
         "flags.h",
         "report_text.cc",
+    ],
+    hdrs = [
+        "programs.h",
         "report_text.h",
     ],
-    hdrs = ["programs.h"],
     visibility = ["//python:__pkg__"],
     deps = [
         "//cc/pipeline",

@@ -4,11 +4,9 @@
 #include <csignal>
 #include <iostream>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cc/graph/names.h"
 #include "cc/runtime/kernels.h"
 #include "cc/tensor/error.h"
 
@@ -16,36 +14,16 @@ namespace graph_transforms {
 namespace {
 
 constexpr int kFailure = 255;
+constexpr size_t kFlagWidth = 28;
 
 std::string Help(const Program& program) {
   std::string text = absl::StrCat("Usage: ", program.name, " ", program.usage, "\n\n", program.about, "\n\n");
-  for (const Flag& flag : program.flags) {
+  for (const Option& flag : program.flags) {
     const std::string spelling = absl::StrCat("--", flag.name, flag.placeholder.empty() ? "" : "=", flag.placeholder);
-    absl::StrAppendFormat(&text, "  %-28s %s\n", spelling, flag.help);
+    absl::StrAppendFormat(&text, "  %-*s%s %s\n", kFlagWidth, spelling,
+                          spelling.size() > kFlagWidth ? "\n" + std::string(kFlagWidth + 2, ' ') : "", flag.help);
   }
   return program.more_help ? absl::StrCat(text, "\n", program.more_help("")) : text;
-}
-
-const Flag& FindFlag(const Program& program, std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Flag& flag : program.flags) {
-    if (flag.name == name) return flag;
-    names.push_back(flag.name);
-  }
-  throw Invalid("there is no flag --", name, ".", DidYouMean(name, names), " --help lists them");
-}
-
-void Set(const Flag& flag, std::string_view text) {
-  if (bool* const* value = std::get_if<bool*>(&flag.value)) {
-    if (!absl::SimpleAtob(text, *value)) throw Invalid("--", flag.name, " must be true or false, not '", text, "'");
-  } else if (std::optional<double>* const* number = std::get_if<std::optional<double>*>(&flag.value)) {
-    if (!absl::SimpleAtod(text, &(*number)->emplace()))
-      throw Invalid("--", flag.name, " must be a number, not '", text, "'");
-  } else if (std::string* const* single = std::get_if<std::string*>(&flag.value)) {
-    **single = text;
-  } else {
-    std::get<std::vector<std::string>*>(flag.value)->emplace_back(text);
-  }
 }
 
 // Returns the operands, or nothing once help has been printed.
@@ -65,10 +43,10 @@ std::optional<std::vector<std::string>> Parse(const Program& program, const std:
         std::cout << (value.empty() || !program.more_help ? Help(program) : program.more_help(value));
         return std::nullopt;
       }
-      const Flag& flag = FindFlag(program, name);
-      const bool attached = name.size() < argument.size(), bare = std::holds_alternative<bool*>(flag.value);
+      const Option& flag = FindOption(program.flags, name);
+      const bool attached = name.size() < argument.size(), bare = flag.IsSwitch();
       if (!attached && !bare && next == arguments.end()) throw Invalid("--", name, " needs a value");
-      Set(flag, attached ? value : bare ? "true" : std::string_view(*next++));
+      flag.Set(attached ? value : bare ? "true" : std::string_view(*next++));
     }
   }
   if (operands.size() > program.operand_count)

@@ -49,6 +49,11 @@ std::string HumanBytes(int64_t bytes) {
   return absl::StrFormat("%.1f %s", size, kUnits[unit]);
 }
 
+std::string RunText(const Report& report, const Options& options) {
+  return absl::StrCat(options.quiet ? "" : ReportTable(report) + NoteLines(report),
+                      options.explain ? DeclinedLines(report) : "", WarningLines(report));
+}
+
 std::string ReportTable(const Report& report) {
   std::string text =
       absl::StrCat("\n", Row("", "before", "after"), Row("format", report.input_format, report.output_format),

@@ -3,9 +3,13 @@
 
 #include <string>
 
+#include "cc/pipeline/options.h"
 #include "cc/pipeline/report.h"
 
 namespace graph_transforms {
+
+// All that transform_graph prints once a run has ended.
+std::string RunText(const Report& report, const Options& options);
 
 // Sizes and op counts before and after, the time of each transform, and the result of verification.
 std::string ReportTable(const Report& report);

@@ -6,6 +6,7 @@
 #include "cc/freeze/prepare.h"
 #include "cc/freeze/signatures.h"
 #include "cc/graph/wire.h"
+#include "cc/io/checkpoint.h"
 #include "cc/io/npz.h"
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
@@ -20,13 +21,8 @@ bool WantsSavedModel(const Request& request) { return request.output_format == "
 
 void CheckRequest(const Request& request) {
   if (request.in_graph.empty()) throw Invalid("in_graph is required");
-  if (!WantsSavedModel(request) && request.output_format != "graph_def") {
-    throw Invalid("output_format must be graph_def or saved_model, not '", request.output_format, "'");
-  }
   if (WantsSavedModel(request) && request.output_as_text)
     throw Invalid("output_as_text is for a graph_def, not a saved_model");
-  if (request.verify_tolerance && !(*request.verify_tolerance >= 0))
-    throw Invalid("verify_tolerance must be 0 or more");
 }
 
 std::string FormatOf(const Model& model) {
@@ -50,9 +46,10 @@ std::vector<Step> StepsOf(const Pipeline& pipeline) {
 Model Transformed(const Request& request, Report& report) {
   CheckRequest(request);
   const Pipeline pipeline(request.transforms);
-  const bool verify = request.verify || !request.verify_inputs.empty() || request.verify_tolerance;
+  const bool verify = request.verify.value_or(request.always_try_to_verify || !request.verify_inputs.empty() ||
+                                              request.verify_tolerance);
   VerifyOptions verify_options{{}, request.verify_tolerance};
-  if (!request.verify_inputs.empty()) verify_options.inputs = ReadNpz(ExpandPath(request.verify_inputs));
+  if (verify && !request.verify_inputs.empty()) verify_options.inputs = ReadNpz(ExpandPath(request.verify_inputs));
   for (const std::string& library : request.load_library) LoadOpLibrary(ExpandPath(library));
 
   Model model = ReadModel(ExpandPath(request.in_graph), request.tags);
@@ -150,6 +147,19 @@ Report TransformFile(const Request& request) {
   }
   report.seconds = absl::ToDoubleSeconds(absl::Now() - start);
   return report;
+}
+
+std::vector<Path> FilesReadBy(Request request) {
+  std::vector<Path> files = ModelFiles(ExpandPath(request.in_graph));
+  for (const Option& option : OptionTable(request)) {
+    for (const std::string& value : option.Strings()) {
+      if (option.kind == Option::kFile) files.push_back(ExpandPath(value));
+      const std::optional<Path> prefix =
+          option.kind == Option::kCheckpoint ? FindCheckpoint(ExpandPath(value)) : std::nullopt;
+      for (const Path& file : prefix ? CheckpointFiles(*prefix) : std::vector<Path>()) files.push_back(file);
+    }
+  }
+  return files;
 }
 
 Rope TransformFileToGraphDef(const Request& request, Report& report) {

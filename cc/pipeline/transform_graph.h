@@ -2,31 +2,20 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cc/graph/rope.h"
+#include "cc/io/files.h"
+#include "cc/pipeline/options.h"
 #include "cc/pipeline/report.h"
 
 namespace graph_transforms {
 
-inline constexpr char kDefaultTransforms[] = "optimize_for_inference";
-
-struct Request {
-  std::string in_graph;
-  std::string out_graph;
-  std::vector<std::string> inputs, outputs;
-  std::string transforms = kDefaultTransforms;
-  std::string signature;
-  std::vector<std::string> tags;
-  std::string output_format = "graph_def";
-  bool output_as_text = false;
-  bool verify = false;
-  std::string verify_inputs;
-  std::optional<double> verify_tolerance;
-  std::vector<std::string> load_library;
+struct Request : Options {
+  // With `verify` unset: verifies the model whatever that costs, and only warns if it cannot be checked.
+  bool always_try_to_verify = false;
   // Called as each transform starts.
   std::function<void(std::string_view name)> announce;
 };
@@ -34,7 +23,10 @@ struct Request {
 // Reads `in_graph`, transforms it, and writes `out_graph`, which is left as it was on any failure.
 Report TransformFile(const Request& request);
 
-// The same, but returns the result as a binary GraphDef.
+// Every file that the result of `request` depends on, starting with the one that holds the graph.
+std::vector<Path> FilesReadBy(Request request);
+
+// As TransformFile, but returns the result as a binary GraphDef.
 Rope TransformFileToGraphDef(const Request& request, Report& report);
 
 // From a GraphDef to a GraphDef. `inputs` and `outputs` are lists with commas. The result refers to `graph_def`.

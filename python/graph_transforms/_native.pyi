@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 from typing_extensions import Buffer
 
@@ -7,26 +8,17 @@ def TransformGraphWithStringInputs(
 ) -> bytes: ...
 
 class Request:
-    in_graph: bytes
-    out_graph: bytes
-    inputs: str
-    outputs: str
-    tags: str
-    transforms: str
-    signature: str
-    output_format: str
-    output_as_text: bool
-    verify: bool
-    verify_inputs: bytes
-    verify_tolerance: float | None
-    load_library: Sequence[bytes]
+    always_try_to_verify: bool
+    def set(self, option: str, value: bytes, /) -> None: ...
+
+def option_table() -> list[tuple[Any, ...]]: ...
 
 # A report or summary comes back as JSON.
-def transform_file(request: Request, /) -> str: ...
+def transform_file(request: Request, /) -> tuple[str, str]: ...
 def transform_file_to_bytes(request: Request, /) -> tuple[bytes, str]: ...
 def transform_bytes(graph: Buffer, outputs: str, transforms: str, /) -> tuple[bytes, str]: ...
 def summarize(path: bytes, signature: str, tags: str, /) -> str: ...
-def model_files(path: bytes, /) -> list[bytes]: ...
+def files_read_by(request: Request, /) -> list[bytes]: ...
 
 # The commands, which return their exit codes.
 def transform_graph(arguments: Sequence[bytes], /) -> int: ...

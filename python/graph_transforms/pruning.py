@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._loader import native
 from graph_transforms.report import Report
-from graph_transforms.transform import transform_file
+from graph_transforms.transform import native_request, transform_file
 
 if TYPE_CHECKING:
     from tensorflow.core.framework.graph_pb2 import GraphDef
@@ -60,10 +60,8 @@ def strip_pruning_vars(checkpoint_dir: StrPath, output_node_names: Names, output
 
 def graph_def_from_checkpoint(checkpoint_dir: StrPath, output_node_names: Names) -> GraphDef:
     """Returns what the outputs need, with variables as constants. The masks are still in it."""
-    request = native.Request()
-    request.in_graph = os.fsencode(_existing(checkpoint_dir))
-    request.outputs = _required(output_node_names)
-    request.transforms = "drop_training_updates"
+    path, outputs = _existing(checkpoint_dir), _required(output_node_names)
+    request = native_request(in_graph=path, outputs=outputs, transforms="drop_training_updates")
     return _graph_def(*native.transform_file_to_bytes(request))
 
 

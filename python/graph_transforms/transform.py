@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._loader import native
+from graph_transforms._options import OPTIONS, Options, RunOptions
 from graph_transforms.report import Report
 
 if TYPE_CHECKING:
     from tensorflow.core.framework.graph_pb2 import GraphDef
+    from typing_extensions import Unpack
 
 TransformGraphWithStringInputs = native.TransformGraphWithStringInputs
 
@@ -34,45 +36,34 @@ def TransformGraph(input_graph_def: GraphDef, inputs: Names, outputs: Names, tra
     return type(input_graph_def).FromString(result)
 
 
-def transform_file(
-    in_graph: StrPath,
-    out_graph: StrPath,
-    *,
-    inputs: Names = (),
-    outputs: Names = (),
-    transforms: Names = "optimize_for_inference",
-    signature: str | None = None,
-    tags: Names = (),
-    output_format: Literal["graph_def", "saved_model"] = "graph_def",
-    output_as_text: bool = False,
-    verify: bool = False,
-    verify_inputs: StrPath | None = None,
-    verify_tolerance: float | None = None,
-    load_library: StrPath | Iterable[StrPath] = (),
-) -> Report:
+def native_request(**options: object) -> native.Request:
+    """An option that is None keeps its default."""
+    request = native.Request()
+    for name, given in options.items():
+        if name not in OPTIONS:
+            raise TypeError(f"there is no option {name!r}; the options are {', '.join(OPTIONS)}")
+        if given is not None:
+            value = OPTIONS[name].normalized(given)
+            for item in value if isinstance(value, list) else [value]:
+                request.set(name, os.fsencode(str(item)))
+    return request
+
+
+def transform_file(in_graph: StrPath, out_graph: StrPath, **options: Unpack[RunOptions]) -> Report:
     """Does what the transform_graph command does; the keywords are its flags.
+
+    It prints nothing, unless `explain=True` or `quiet=False` asks for what the command would print.
 
     Raises ValueError for a bad request or model, and RuntimeError for a missing file or node, a failed write or a
     mismatch under `verify`. `out_graph` is then left as it was.
     """
-    request = native.Request()
-    request.in_graph = os.fsencode(in_graph)
-    request.out_graph = os.fsencode(out_graph)
-    request.inputs = joined(inputs)
-    request.outputs = joined(outputs)
-    request.transforms = joined(transforms, " ")
-    request.signature = signature or ""
-    request.tags = joined(tags)
-    request.output_format = output_format
-    request.output_as_text = output_as_text
-    request.verify = verify
-    request.verify_inputs = os.fsencode(verify_inputs or "")
-    request.verify_tolerance = verify_tolerance
-    libraries = [load_library] if isinstance(load_library, str | os.PathLike) else load_library
-    request.load_library = [os.fsencode(library) for library in libraries]
-    return Report.from_json(native.transform_file(request))
+    options.setdefault("quiet", True)
+    report, text = native.transform_file(native_request(in_graph=in_graph, out_graph=out_graph, **options))
+    if options.get("explain") or not options["quiet"]:
+        sys.stderr.write(text)
+    return Report.from_json(report)
 
 
-def model_files(in_graph: StrPath) -> list[Path]:
-    """Every file that reading this model depends on."""
-    return [Path(os.fsdecode(file)) for file in native.model_files(os.fsencode(in_graph))]
+def model_files(in_graph: StrPath, **options: Unpack[Options]) -> list[Path]:
+    """Every file that a run on this model depends on, starting with the one that holds the graph."""
+    return [Path(os.fsdecode(file)) for file in native.files_read_by(native_request(in_graph=in_graph, **options))]

@@ -52,7 +52,6 @@ def test_every_kind_of_path_is_relative_to_the_manifest(tmp_path):
         [f"{tmp_path}/ops.so"],
     )
     assert f'min_max_log_file="{tmp_path}/my ranges.log"' in model.options["transforms"]
-    assert read(tmp_path / "m.toml", text, verify=False)[0].options["verify_inputs"] is None
 
 
 @pytest.mark.parametrize(

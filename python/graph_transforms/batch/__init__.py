@@ -4,7 +4,7 @@
 threads keeps a `worker` process, and only those load TensorFlow's libraries.
 """
 
-from graph_transforms.batch.options import Options
+from graph_transforms._options import Options
 from graph_transforms.batch.results import BatchReport, Result
 from graph_transforms.batch.run import export
 

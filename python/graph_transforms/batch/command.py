@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import Any, NoReturn
 
+from graph_transforms._arguments import Option
+from graph_transforms._options import OPTIONS
 from graph_transforms.batch import console
+from graph_transforms.batch.options import MODEL_OPTIONS
 from graph_transforms.batch.run import export
 
 
@@ -27,6 +30,16 @@ def _add_switch(group: Any, name: str, help_text: str) -> None:
     group.add_argument(f"--{name}", action="store_true", help=help_text)
     group.add_argument(f"--{name}=true", dest=name, action="store_true", help=argparse.SUPPRESS)
     group.add_argument(f"--{name}=false", dest=name, action="store_false", help=argparse.SUPPRESS)
+
+
+def _add_option(group: Any, option: Option) -> None:
+    help_text = option.help.replace("%", "%%")
+    if option.type == "bool":
+        _add_switch(group, option.name, help_text)
+    else:
+        action = "append" if option.type == "strings" else "store"
+        parse = float if option.type == "number" else str
+        group.add_argument(f"--{option.name}", action=action, type=parse, metavar=option.placeholder, help=help_text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,23 +62,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--memory_gb", type=float, metavar="GB", help="memory for models running side by side (default: what is free)")
     add("--scheduler", metavar="ADDRESS", help="runs on this Dask cluster, which must see the same paths")
     _add_switch(batch, "force", "also exports the models that are up to date")
-    _add_switch(batch, "explain", "lists each rewrite that was declined, with its node and reason")
-    _add_switch(batch, "quiet", "prints only warnings and errors")
+    _add_option(batch, OPTIONS["explain"])
+    _add_option(batch, OPTIONS["quiet"])
 
     model = parser.add_argument_group("every model, as in transform_graph")
-    add = model.add_argument
-    add("--inputs", metavar="A,B", help="the tensors that will be fed")
-    add("--outputs", metavar="C,D", help="the tensors that will be fetched")
-    add("--transforms", metavar="LIST", help="the transforms to apply, in order (default: optimize_for_inference)")
-    add("--signature", metavar="KEY", help="a SavedModel's signature")
-    add("--tags", metavar="A,B", help="the tags of a SavedModel's graph")
-    add("--output_format", metavar="FORMAT", help="graph_def (default) or saved_model")
-    _add_switch(model, "output_as_text", "writes GraphDefs as text")
-    _add_switch(model, "verify", "runs each model before and after, and fails it if the results differ (default)")
-    add("--no_verify", dest="verify", action="store_false", help="turns verification off")
-    add("--verify_inputs", metavar="FILE.npz", help="verifies on these inputs instead of made-up ones")
-    add("--verify_tolerance", type=float, metavar="X", help="the relative error allowed")
-    add("--load_library", action="append", metavar="FILE", help="loads a library of custom ops first; may repeat")
+    for option in MODEL_OPTIONS.values():
+        _add_option(model, option)
+    model.add_argument(
+        "--no_verify", dest="verify", action="store_false", help="verifies no model (default: every one)"
+    )
     return parser
 
 

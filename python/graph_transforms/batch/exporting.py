@@ -13,11 +13,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graph_transforms._loader import native
-from graph_transforms.batch.options import files_named_by
+from graph_transforms.batch.options import range_logs
 from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
 from graph_transforms.batch.results import Result
 from graph_transforms.batch.task import Stale, Task
-from graph_transforms.transform import model_files, transform_file
+from graph_transforms.report import Report
+from graph_transforms.transform import model_files, native_request
 
 _REST_OF_A_SAVED_MODEL = {"variables", "assets", "assets.extra", "fingerprint.pb"}
 _block = memoryview(bytearray(1 << 18))
@@ -57,7 +58,7 @@ def _build() -> str:
 def _fingerprint(task: Task, files: list[Path]) -> str:
     # Only for assets does the place matter: a GraphDef holds their paths.
     assets = [str(file) for file in files if file.is_relative_to(files[0].with_name("assets"))]
-    contents = [_file_digest(file) for file in (*files, *map(Path, files_named_by(task.model.options)))]
+    contents = [_file_digest(file) for file in (*files, *map(Path, range_logs(task.model.options)))]
     return _digest_of(task.version, _build(), task.model.options, assets, contents)
 
 
@@ -84,7 +85,7 @@ def check(task: Task) -> Result | Stale:
     model = task.model
     if model.path.exists() and not (model.path.is_file() or model.path.is_dir()):
         raise ValueError(f"'{model.path}' is a pipe or a device, which cannot be read twice; save it as a file")
-    files = model_files(model.path)
+    files = model_files(model.path, **model.options)
     refuse_overwriting(files, task.folder.path, [model.output_name])
     fingerprint = _fingerprint(task, files)
     if not task.force and (result := _recorded(task, fingerprint)):
@@ -96,7 +97,9 @@ def check(task: Task) -> Result | Stale:
 def export(task: Task, fingerprint: str, scratch: Path) -> Result:
     model = task.model
     staged = scratch / model.output_name
-    report = transform_file(model.path, staged, **model.options)
+    request = native_request(in_graph=model.path, out_graph=staged, **model.options)
+    request.always_try_to_verify = True
+    report = Report.from_json(native.transform_file(request)[0])
     shared = {name: value for name, value in vars(report).items() if name in Result.__dataclass_fields__}
     result = Result(model.name, "ok", str(model.path), model.output_name, **shared)
     # The record goes first, so that no output is ever in place without one.

@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from graph_transforms.batch.options import DEFAULTS, Options, absolute, is_path, normalized, refuse_unknown
+from graph_transforms._arguments import is_path
+from graph_transforms._options import Options
+from graph_transforms.batch.options import MODEL_OPTIONS, absolute, normalized, refuse_unknown
 from graph_transforms.batch.plan import Model
 
 
@@ -47,7 +49,7 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _options(table: dict[str, Any], folder: Path, own_keys: tuple[str, ...] = ()) -> Options:
-    refuse_unknown(table, (*own_keys, "format", *DEFAULTS))
+    refuse_unknown(table, (*own_keys, "format", *MODEL_OPTIONS))
     if "format" in table and "output_format" in table:
         raise ValueError("format and output_format are the same key; keep one")
     options = {"output_format" if key == "format" else key: table[key] for key in table if key not in own_keys}

@@ -1,42 +1,14 @@
-"""The options of one model: their types, their defaults and the files that they name."""
+"""The options of one model in a batch."""
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal, TypedDict, cast
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, cast
 
-from graph_transforms._arguments import Names, StrPath, joined
+from graph_transforms._arguments import StrPath, joined
+from graph_transforms._options import OPTIONS, Options
 
-
-class Options(TypedDict, total=False):
-    """The keywords of `transform_file`."""
-
-    inputs: Names
-    outputs: Names
-    transforms: Names
-    signature: str | None
-    tags: Names
-    output_format: Literal["graph_def", "saved_model"]
-    output_as_text: bool
-    verify: bool
-    verify_inputs: StrPath | None
-    verify_tolerance: float | None
-    load_library: StrPath | Iterable[StrPath]
-
-
-DEFAULTS: Options = {
-    "inputs": "",
-    "outputs": "",
-    "transforms": "optimize_for_inference",
-    "signature": None,
-    "tags": "",
-    "output_format": "graph_def",
-    "output_as_text": False,
-    "verify": True,
-    "verify_inputs": None,
-    "verify_tolerance": None,
-    "load_library": [],
-}
+MODEL_OPTIONS = {name: OPTIONS[name] for name in Options.__annotations__}
 
 # The one parameter of a transform that names a file.
 _RANGE_LOG = re.compile(r'\bmin_max_log_file\s*=\s*("[^"]*"|[^\s,()"]+)')
@@ -45,31 +17,6 @@ _RANGE_LOG = re.compile(r'\bmin_max_log_file\s*=\s*("[^"]*"|[^\s,()"]+)')
 def absolute(path: StrPath, folder: StrPath = "") -> str:
     """Workers may run in another folder, or on another machine."""
     return os.path.join(os.getcwd(), folder, os.path.expanduser(path))
-
-
-def is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike) and os.fspath(value) != "" and "\0" not in os.fspath(value)
-
-
-def _one_or_many(accepts: Callable[[object], bool]) -> Callable[[object], bool]:
-    return lambda value: all(map(accepts, value)) if isinstance(value, list) else accepts(value)
-
-
-_WORDS = "a string or a list of strings", _one_or_many(lambda value: isinstance(value, str))
-_BOOLEAN = "true or false", lambda value: isinstance(value, bool)
-_EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "inputs": _WORDS,
-    "outputs": _WORDS,
-    "transforms": _WORDS,
-    "signature": ("a string", lambda value: isinstance(value, str)),
-    "tags": _WORDS,
-    "output_format": ("graph_def or saved_model", lambda value: value in ("graph_def", "saved_model")),
-    "output_as_text": _BOOLEAN,
-    "verify": _BOOLEAN,
-    "verify_inputs": ("a path", is_path),
-    "verify_tolerance": ("a number, 0 or more", lambda value: isinstance(value, int | float) and value >= 0),
-    "load_library": ("a path or a list of paths", _one_or_many(is_path)),
-}
 
 
 def refuse_unknown(keys: Iterable[str], known: Collection[str]) -> None:
@@ -83,38 +30,29 @@ def refuse_unknown(keys: Iterable[str], known: Collection[str]) -> None:
 
 def normalized(given: Mapping[str, Any], folder: StrPath = "") -> Options:
     """Checks the options, and gives each one spelling. Paths are taken as relative to `folder`."""
-    refuse_unknown(given, DEFAULTS)
-    options = {}
-    for key, value in given.items():
-        if value is None:
-            continue
-        if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
-            value = list(value)
-        expected, accepts = _EXPECTED[key]
-        if not accepts(value):
-            raise ValueError(f"{key} must be {expected}, not {value!r}")
+    refuse_unknown(given, MODEL_OPTIONS)
+    options = {key: OPTIONS[key].normalized(value) for key, value in given.items() if value is not None}
+    for key, value in options.items():
         if key == "transforms":
-            value = _RANGE_LOG.sub(
-                lambda match: 'min_max_log_file="{}"'.format(absolute(match[1].strip('"'), folder)), joined(value, " ")
+            options[key] = _RANGE_LOG.sub(
+                lambda match: 'min_max_log_file="{}"'.format(absolute(match[1].strip('"'), folder)), value
             )
-        elif key == "verify_inputs":
-            value = absolute(value, folder)
-        elif key == "load_library":
-            value = [absolute(library, folder) for library in (value if isinstance(value, list) else [value])]
-        elif isinstance(value, list):
-            value = joined(value)
-        options[key] = value
+        elif OPTIONS[key].takes_paths and value:
+            options[key] = (
+                [absolute(path, folder) for path in value] if isinstance(value, list) else absolute(value, folder)
+            )
     return cast(Options, options)
 
 
 def with_defaults(options: Options) -> Options:
-    options = DEFAULTS | options
-    # Either of these would turn verification back on.
-    return options if options["verify"] else options | {"verify_inputs": None, "verify_tolerance": None}
+    return normalized({name: option.default for name, option in MODEL_OPTIONS.items()}) | options
 
 
-def files_named_by(options: Options) -> list[str]:
-    """The files other than the model's that the result depends on. `options` are normalized and complete."""
-    logs = [value.strip('"') for value in _RANGE_LOG.findall(joined(options["transforms"]))]
-    libraries = cast(list[str], options["load_library"])
-    return [os.fspath(file) for file in (*logs, *libraries, options["verify_inputs"]) if file]
+def paths_in(options: Options) -> list[str]:
+    """The paths that normalized options name."""
+    values: list[Any] = [value for key, value in options.items() if value and OPTIONS[key].takes_paths]
+    return [path for value in values for path in (value if isinstance(value, list) else [value])]
+
+
+def range_logs(options: Options) -> list[str]:
+    return [value.strip('"') for value in _RANGE_LOG.findall(joined(options["transforms"]))]

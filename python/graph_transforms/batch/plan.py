@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from graph_transforms._options import Options
 from graph_transforms.batch.folder import RESERVED_NAMES
-from graph_transforms.batch.options import Options, files_named_by, with_defaults
+from graph_transforms.batch.options import paths_in, with_defaults
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
@@ -51,7 +52,7 @@ def check_names(models: Sequence[Model]) -> None:
 def inputs_of(model: Model) -> list[Path]:
     """What can be known without reading the model. Its worker checks the full list."""
     graphs = [model.path / name for name in SAVED_MODEL_FILES] if os.path.isdir(model.path) else []
-    return [model.path, *graphs, *map(Path, files_named_by(model.options))]
+    return [model.path, *graphs, *map(Path, paths_in(model.options))]
 
 
 def refuse_overwriting(inputs: Iterable[Path], out_dir: Path, output_names: Iterable[str]) -> None:

@@ -13,10 +13,11 @@ from concurrent import futures
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graph_transforms._arguments import StrPath
+from graph_transforms._arguments import StrPath, is_path
+from graph_transforms._options import Options
 from graph_transforms.batch.folder import RESERVED_NAMES, claimed
 from graph_transforms.batch.manifest import read_manifest
-from graph_transforms.batch.options import Options, absolute, is_path, normalized
+from graph_transforms.batch.options import absolute, normalized
 from graph_transforms.batch.page import page
 from graph_transforms.batch.plan import Model, check_names, inputs_of, refuse_overwriting
 from graph_transforms.batch.results import BatchReport, Result

@@ -113,7 +113,7 @@ class _Attempts:
         found: Result | Stale = self._call("check")
         if isinstance(found, Result):
             return found
-        needed = math.inf if alone else memory.needed_for(found.bytes, task.model.options["verify"])
+        needed = math.inf if alone else memory.needed_for(found.bytes, task.model.options.get("verify") is not False)
         scratch = task.folder.new_scratch()
         with _budget.reserve(needed, task.memory_gb and task.memory_gb * 1e9):
             try:

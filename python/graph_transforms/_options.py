@@ -1,0 +1,50 @@
+"""The options of a run. tools/write_options.py writes this file from cc/pipeline/options.h."""
+# ruff: noqa: E501
+# fmt: off
+
+from collections.abc import Iterable
+from typing import Literal, TypedDict
+
+from graph_transforms._arguments import Names, Option, StrPath
+
+
+class Options(TypedDict, total=False):
+    """What decides the result for one model."""
+
+    inputs: Names
+    outputs: Names
+    transforms: Names
+    signature: str | None
+    tags: Names
+    output_format: Literal["graph_def", "saved_model"]
+    output_as_text: bool
+    verify: bool | None
+    verify_inputs: StrPath | None
+    verify_tolerance: float | None
+    load_library: StrPath | Iterable[StrPath]
+
+
+class RunOptions(Options, total=False):
+    """The keywords of `transform_file`."""
+
+    explain: bool
+    quiet: bool
+
+
+OPTIONS = {option.name: option for option in (
+    Option('in_graph', 'string', 'path_of_run', '', 'MODEL', 'a GraphDef (binary or text), a SavedModel folder, or a checkpoint'),
+    Option('out_graph', 'string', 'path_of_run', '', 'PATH', 'where the result goes; it is left as it was if anything fails'),
+    Option('inputs', 'strings', 'comma_list', [], 'A,B', "the tensors that will be fed (default: the signature's, or every placeholder)"),
+    Option('outputs', 'strings', 'comma_list', [], 'C,D', "the tensors that will be fetched (default: the signature's, or the likely ones)"),
+    Option('transforms', 'string', 'space_list', 'optimize_for_inference', 'LIST', 'the transforms to apply, in order (default: optimize_for_inference)'),
+    Option('signature', 'string', 'plain', '', 'KEY', "a SavedModel's signature (default: serving_default, or the only one)"),
+    Option('tags', 'strings', 'comma_list', [], 'A,B', "the tags of a SavedModel's graph (default: serve, or the only graph)"),
+    Option('output_format', 'string', 'choice', 'graph_def', 'graph_def|saved_model', 'what to write (default: graph_def); a saved_model keeps all signatures'),
+    Option('output_as_text', 'bool', 'plain', False, '', 'writes the GraphDef as text'),
+    Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ'),
+    Option('verify_inputs', 'string', 'file', '', 'FILE.npz', 'verifies on these inputs instead of made-up ones'),
+    Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: 0.001, or 0.25 after a lossy transform)'),
+    Option('load_library', 'strings', 'file', [], 'FILE', 'loads a library of custom ops first; may repeat'),
+    Option('explain', 'bool', 'display', False, '', 'lists each rewrite that was declined, with its node and reason'),
+    Option('quiet', 'bool', 'display', False, '', 'prints only warnings and errors'),
+)}
