@@ -87,7 +87,7 @@ def RerouteTensor(t0: tf.Tensor, t1: tf.Tensor, can_modify: Iterable[tf.Operatio
     allowed = readers if can_modify is None else set(map(_as_operation, can_modify))
     edges = [(op, index) for op in readers if op in allowed for index, tensor in enumerate(op.inputs) if tensor is t1]
 
-    upstream = _upstream_ops(t0.op)
+    upstream = _upstream_ops(t0.op, stop=t1.op)  # What t1 is computed from cannot also read it.
     for op, index in edges:
         if not (expected := op._input_types[index]).is_compatible_with(t0.dtype):
             raise ValueError(
@@ -114,12 +114,12 @@ def _batch_norm_scope(op: tf.Operation, fused: bool) -> str | None:
     return None
 
 
-def _upstream_ops(op: tf.Operation) -> set[tf.Operation]:
-    """Returns `op` and all that must run before it in the same iteration: a while loop's own cycle does not count."""
+def _upstream_ops(op: tf.Operation, stop: tf.Operation) -> set[tf.Operation]:
+    """Returns `op` and all that must run before it, as far as `stop`. A while loop's own cycle does not count."""
     found, pending = set(), [op]
     while pending:
         op = pending.pop()
-        if op not in found and op.type not in _BACK_EDGE_OPS:
+        if op not in found and op is not stop and op.type not in _BACK_EDGE_OPS:
             found.add(op)
             pending += [tensor.op for tensor in op.inputs] + op.control_inputs
     return found
