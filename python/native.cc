@@ -1,6 +1,7 @@
 // The module graph_transforms._native. Reports cross as JSON, and no work is done while holding the GIL.
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
+#include "cc/cli/terminal.h"
 #include "cc/inspect/summary.h"
 #include "cc/io/read_model.h"
 #include "cc/pipeline/transform_graph.h"
@@ -15,22 +16,17 @@ namespace py = pybind11;
 
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
-// Names in a model, and so messages about them, need not be UTF-8.
-py::str ToText(std::string_view text) {
-  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
-}
-
 // ValueError or RuntimeError, with TensorFlow's status code as `error_code`.
 void RaiseInPython(std::exception_ptr thrown) try { std::rethrow_exception(thrown); } catch (const Error& error) {
   const py::handle type = error.code() == absl::StatusCode::kInvalidArgument ? PyExc_ValueError : PyExc_RuntimeError;
-  const py::object exception = type(ToText(error.what()));
+  const py::object exception = type(PrintableError(error.what()));
   exception.attr("error_code") = static_cast<int>(error.code());
   py::set_error(type, exception);
 }
 
 void Log(const char* level, const std::vector<std::string>& lines) {
   for (const std::string& line : lines) {
-    py::module_::import("logging").attr("getLogger")("graph_transforms").attr(level)("%s", ToText(line));
+    py::module_::import("logging").attr("getLogger")("graph_transforms").attr(level)("%s", Printable(line));
   }
 }
 
@@ -102,13 +98,9 @@ py::list DescribeOptions() {
 }
 
 // Returns the report, and what the command would print.
-std::pair<std::string, py::str> TransformAndDescribe(const Request& request) {
-  Report report;
-  {
-    const py::gil_scoped_release release;
-    report = TransformFile(request);
-  }
-  return {ToJson(report), ToText(RunText(report, request))};
+std::pair<std::string, std::string> TransformAndDescribe(const Request& request) {
+  const Report report = TransformFile(request);
+  return {ToJson(report), RunText(report, request)};
 }
 
 }  // namespace
@@ -123,9 +115,10 @@ PYBIND11_MODULE(_native, module) {
       .def(py::init())
       .def("set", [](Request& request, const std::string& name,
                      const std::string& value) { FindOption(OptionTable(request), name).Set(value); })
+      .def_readwrite("transforms_folder", &Request::transforms_folder)
       .def_readwrite("always_try_to_verify", &Request::always_try_to_verify);
   module.def("option_table", DescribeOptions);
-  module.def("transform_file", TransformAndDescribe);
+  module.def("transform_file", TransformAndDescribe, WithoutGil());
   module.def("transform_file_to_bytes", [](const Request& request) {
     Report report;
     const py::bytes result = ToBytes([&] { return TransformFileToGraphDef(request, report); });

@@ -13,10 +13,12 @@ cc_library(
         "flags.cc",
         "flags.h",
         "report_text.cc",
+        "terminal.cc",
     ],
     hdrs = [
         "programs.h",
         "report_text.h",
+        "terminal.h",
     ],
     visibility = ["//python:__pkg__"],
     deps = [

@@ -2,6 +2,7 @@
 
 #include "cc/cli/flags.h"
 #include "cc/cli/programs.h"
+#include "cc/cli/terminal.h"
 #include "cc/inspect/compare.h"
 
 namespace graph_transforms {
@@ -20,7 +21,7 @@ int ParseFlagsAndCompareGraphs(const std::vector<std::string>& arguments) {
     const Model actual = ReadModelToCompare(paths[0], signature, SplitNames(tags));
     const Model expected = ReadModelToCompare(paths[1], signature, SplitNames(tags));
     const std::optional<std::string> difference = FirstDifference(*actual.graph, *expected.graph);
-    std::cout << difference.value_or("Graphs are equal.") << "\n";
+    std::cout << Line(difference.value_or("Graphs are equal."));
     return difference ? 1 : 0;
   });
 }

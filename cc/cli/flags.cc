@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cc/cli/terminal.h"
 #include "cc/runtime/kernels.h"
 #include "cc/tensor/error.h"
 
@@ -75,7 +76,7 @@ int RunProgram(const Program& program, const std::vector<std::string>& arguments
     std::cerr << program.name << ": error: out of memory\n";
   } catch (const std::exception& error) {
     std::cout.flush();
-    std::cerr << program.name << ": error: " << error.what() << "\n";
+    std::cerr << program.name << ": error: " << PrintableError(error.what()) << "\n";
   }
   return kFailure;
 }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
+#include "cc/cli/terminal.h"
 
 namespace graph_transforms {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 constexpr size_t kMostOpRows = 12;
 
 std::string Row(std::string_view label, const absl::AlphaNum& before, const absl::AlphaNum& after) {
-  return absl::StrFormat("%-30s %14s %14s\n", label, before.Piece(), after.Piece());
+  return Line(absl::StrFormat("%-30s %14s %14s", label, before.Piece(), after.Piece()));
 }
 
 // The op types whose counts changed most.
@@ -34,7 +35,7 @@ std::string OpRows(const Report& report) {
 
 std::string Lines(std::string_view prefix, const std::vector<std::string>& lines) {
   std::string text;
-  for (const std::string& line : lines) absl::StrAppend(&text, prefix, line, "\n");
+  for (const std::string& line : lines) text += Line(prefix, line);
   return text;
 }
 
@@ -68,7 +69,7 @@ std::string ReportTable(const Report& report) {
   if (report.verification && !report.verification->why_not_verified) {
     absl::StrAppendFormat(&text, "\nVerification passed, with a tolerance of %g:\n", report.verification->tolerance);
     for (const auto& [output, error] : report.verification->errors)
-      absl::StrAppendFormat(&text, "  %-28s error %.2g\n", output, error);
+      text += Line(absl::StrFormat("  %-28s error %.2g", output, error));
   }
   return text;
 }
@@ -85,7 +86,7 @@ std::string MaskedTable(const Report& report) {
   std::string text = absl::StrFormat("%-*s %14s %14s\n", width, "pruned layer", "values", "zeros");
   const auto add_row = [&](const MaskedLayer& layer) {
     const double share = 100.0 * layer.zeros / std::max<int64_t>(layer.values, 1);
-    absl::StrAppendFormat(&text, "%-*s %14d %13.2f%%\n", width, layer.name, layer.values, share);
+    text += Line(absl::StrFormat("%-*s %14d %13.2f%%", width, layer.name, layer.values, share));
   };
   std::for_each(report.masked.begin(), report.masked.end(), add_row);
   add_row(total);
@@ -95,7 +96,7 @@ std::string MaskedTable(const Report& report) {
 std::string DeclinedLines(const Report& report) {
   std::string text = report.declined.empty() ? "No rewrite was declined.\n" : "";
   for (const auto& [transform, node, reason] : report.declined)
-    absl::StrAppend(&text, transform, " declined '", node, "': ", reason, "\n");
+    text += Line(transform, " declined '", node, "': ", reason);
   return text;
 }
 

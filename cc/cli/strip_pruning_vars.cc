@@ -3,6 +3,7 @@
 #include "cc/cli/flags.h"
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
+#include "cc/cli/terminal.h"
 #include "cc/io/files.h"
 #include "cc/pipeline/transform_graph.h"
 
@@ -30,8 +31,7 @@ int ParseFlagsAndStripPruningVars(const std::vector<std::string>& arguments) {
     request.out_graph = (output_dir.empty() ? std::filesystem::temp_directory_path() : Path(output_dir)) / filename;
     request.transforms = "strip_pruning_vars";
     const Report report = TransformFile(request);
-    std::cerr << MaskedTable(report) << NoteLines(report) << WarningLines(report) << "Wrote " << request.out_graph
-              << "\n";
+    std::cerr << MaskedTable(report) << NoteLines(report) << WarningLines(report) << Line("Wrote ", request.out_graph);
     return 0;
   });
 }

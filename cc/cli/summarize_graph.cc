@@ -8,6 +8,7 @@
 #include "cc/cli/flags.h"
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
+#include "cc/cli/terminal.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
 #include "cc/inspect/summary.h"
@@ -30,7 +31,7 @@ std::string Spell(const Summary::TensorEntry& tensor) {
 template <typename Items, typename Spell>
 std::string FoundLine(const Items& items, std::string_view qualifier, std::string_view noun, Spell spell) {
   if (items.empty()) return absl::StrCat("No ", noun, " spotted.\n");
-  return absl::StrCat("Found ", items.size(), " ", qualifier, noun, ": ", Joined(items, "", spell), "\n");
+  return Line("Found ", items.size(), " ", qualifier, noun, ": ", Joined(items, "", spell));
 }
 
 // Quoted, if the shell would otherwise make something else of it.
@@ -49,12 +50,11 @@ std::string BenchmarkLines(const Summary& summary, const std::string& path) {
   const auto name = [](const auto& entry) { return entry.name; };
   const auto type = [](const auto& layer) { return TypeName(layer.dtype); };
   const auto shape = [](const auto& layer) { return absl::StrJoin(layer.shape.value_or(Dims()), ","); };
-  return absl::StrCat("To use with tensorflow/tools/benchmark:benchmark_model try these arguments:\n",
-                      "bazel run tensorflow/tools/benchmark:benchmark_model -- --graph=", ShellWord(path),
-                      " --show_flops --input_layer=", ShellWord(Joined(layers, ",", name)),
-                      " --input_layer_type=", Joined(layers, ",", type),
-                      " --input_layer_shape=", Joined(layers, ":", shape),
-                      " --output_layer=", ShellWord(Joined(summary.outputs, ",", name)), "\n");
+  return Line("To use with tensorflow/tools/benchmark:benchmark_model try these arguments:") +
+         Line("bazel run tensorflow/tools/benchmark:benchmark_model -- --graph=", ShellWord(path),
+              " --show_flops --input_layer=", ShellWord(Joined(layers, ",", name)),
+              " --input_layer_type=", Joined(layers, ",", type), " --input_layer_shape=", Joined(layers, ":", shape),
+              " --output_layer=", ShellWord(Joined(summary.outputs, ",", name)));
 }
 
 void PrintSummary(const Summary& summary, const std::string& path) {
@@ -69,15 +69,14 @@ void PrintSummary(const Summary& summary, const std::string& path) {
                                summary.variable_parameters, DescribeCount(summary.variable_parameters),
                                summary.control_edges);
   for (const auto& [device, count] : summary.devices)
-    std::cout << count << " nodes assigned to device '" << device << "'\n";
-  for (const auto& [source, node] : summary.dangling)
-    std::cout << "Invalid input " << source << " for node " << node << "\n";
+    std::cout << Line(count, " nodes assigned to device '", device, "'");
+  for (const auto& [source, node] : summary.dangling) std::cout << Line("Invalid input ", source, " for node ", node);
   RefuseDanglingEdges(summary);
 
   std::vector<std::pair<std::string, int64_t>> ops(summary.ops.begin(), summary.ops.end());
   std::stable_sort(ops.begin(), ops.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
-  std::cout << "Op types used: "
-            << Joined(ops, ", ", [](const auto& op) { return absl::StrCat(op.second, " ", op.first); }) << "\n";
+  std::cout << Line("Op types used: ",
+                    Joined(ops, ", ", [](const auto& op) { return absl::StrCat(op.second, " ", op.first); }));
   if (!summary.weight_bytes.empty()) {
     const auto bytes = [](const auto& entry) { return absl::StrCat(HumanBytes(entry.second), " ", entry.first); };
     std::cout << "Weights: " << Joined(summary.weight_bytes, ", ", bytes)
@@ -90,9 +89,9 @@ void PrintStructure(const Graph& graph) {
   for (const Node* node : ExecutionOrder(graph)) {
     std::vector<Output> edges(node->inputs().begin(), node->inputs().end());
     edges.insert(edges.end(), node->controls().begin(), node->controls().end());
-    std::cout << node->name() << " (" << node->op() << "): [" << Joined(edges, ", ", SpellEdge) << "]";
-    if (const std::optional<Tensor> value = node->value()) std::cout << ", value=" << DescribeTensor(*value);
-    std::cout << "\n";
+    const std::optional<Tensor> value = node->value();
+    std::cout << Line(node->name(), " (", node->op(), "): [", Joined(edges, ", ", SpellEdge), "]",
+                      value ? ", value=" + DescribeTensor(*value) : "");
   }
 }
 

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
+#include "cc/io/files.h"
 #include "cc/passes/training.h"
 
 namespace graph_transforms {
@@ -34,6 +35,14 @@ void RecordDeclined(const Transform& transform, Rewriter& rw, Report& report) {
   }
 }
 
+void ResolvePaths(const Transform& transform, const Path& folder, TransformFuncParameters& given) {
+  for (const Parameter& parameter : transform.parameters) {
+    for (auto& [key, value] : given) {
+      if (key == parameter.name && parameter.IsPath() && !value.empty()) value = folder / ExpandPath(value);
+    }
+  }
+}
+
 }  // namespace
 
 bool ShouldIgnoreErrors(const TransformFuncParameters& parameters) {
@@ -48,10 +57,11 @@ bool ShouldIgnoreErrors(const TransformFuncParameters& parameters) {
   return ignore.value_or(false);
 }
 
-Pipeline::Pipeline(std::string_view transforms) {
+Pipeline::Pipeline(std::string_view transforms, const Path& folder) {
   for (auto& [name, parameters] : ParseTransformParameters(transforms)) {
     const Transform& transform = FindTransform(name);
     transform.CheckKeys(parameters);
+    ResolvePaths(transform, folder, parameters);
     try {
       const bool ignore_errors = ShouldIgnoreErrors(parameters);
       if (!ignore_errors) transform.CheckValues(parameters);
@@ -60,6 +70,18 @@ Pipeline::Pipeline(std::string_view transforms) {
       throw error.Within(name);
     }
   }
+}
+
+std::vector<std::string> Pipeline::ValuesOf(Parameter::Type type) const {
+  std::vector<std::string> values;
+  for (const Step& step : steps_) {
+    for (const Parameter& parameter : step.transform->parameters) {
+      for (const auto& [key, value] : step.parameters) {
+        if (key == parameter.name && parameter.type == type) values.push_back(value);
+      }
+    }
+  }
+  return values;
 }
 
 bool Pipeline::MayMake(std::string_view node) const {

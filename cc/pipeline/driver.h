@@ -13,10 +13,13 @@ bool ShouldIgnoreErrors(const TransformFuncParameters& parameters);
 // A checked list of transforms.
 class Pipeline {
  public:
-  explicit Pipeline(std::string_view transforms);
+  // Relative paths among the parameters start from `folder`.
+  explicit Pipeline(std::string_view transforms, const std::filesystem::path& folder = {});
 
   size_t size() const { return steps_.size(); }
   const Transform& transform(size_t step) const { return *steps_[step].transform; }
+  // The values of every step's parameters of one type.
+  std::vector<std::string> ValuesOf(Parameter::Type type) const;
 
   // Users may list a node under the name that a transform will give it. This gives the names in the model.
   std::vector<std::string> NamesBeforeRenaming(std::vector<std::string> names) const;

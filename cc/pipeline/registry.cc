@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "cc/io/checkpoint.h"
 
 namespace graph_transforms {
 namespace {
@@ -25,6 +26,7 @@ std::vector<std::string> ValuesOf(const TransformFuncParameters& given, std::str
 std::string Accepted(const Parameter& parameter) {
   if (!parameter.choices.empty()) return absl::StrJoin(parameter.choices, " or ");
   if (parameter.type == Parameter::kString) return "text";
+  if (parameter.IsPath()) return parameter.type == Parameter::kFile ? "a file" : "a checkpoint";
   if (parameter.type == Parameter::kBool) return "true or false";
   std::string words = parameter.type == Parameter::kInt ? "an integer" : "a number";
   if (parameter.least > std::numeric_limits<double>::lowest()) absl::StrAppend(&words, " from ", parameter.least);
@@ -36,6 +38,7 @@ bool Accepts(const Parameter& parameter, std::string_view value) {
   const auto& choices = parameter.choices;
   if (!choices.empty()) return std::count(choices.begin(), choices.end(), value) > 0;
   if (parameter.type == Parameter::kString) return true;
+  if (parameter.IsPath()) return !value.empty();
   if (parameter.type == Parameter::kBool) return value == "true" || value == "false" || value == "1" || value == "0";
   int64_t integer;
   double number;
@@ -101,6 +104,15 @@ double TransformFuncContext::Float(std::string_view key) const {
 }
 
 bool TransformFuncContext::Bool(std::string_view key) const { return String(key) == "true" || String(key) == "1"; }
+
+Path TransformFuncContext::File(std::string_view key) const {
+  for (const Parameter& parameter : transform_.parameters) {
+    if (parameter.name != key || !parameter.IsPath()) continue;
+    const Path path = String(key);
+    return parameter.type == Parameter::kCheckpoint && Has(key) ? FindCheckpoint(path).value_or(path) : path;
+  }
+  throw Failure("it asks for the file '", key, "', which it does not declare as one");
+}
 
 const std::map<std::string_view, Transform>& AllTransforms() { return Registry(); }
 

@@ -7,6 +7,7 @@
 //       .Takes(Parameter::Float("factor", "What to multiply by.").Default("1"));
 #pragma once
 
+#include <filesystem>
 #include <limits>
 #include <map>
 #include <optional>
@@ -21,12 +22,17 @@
 namespace graph_transforms {
 
 struct Parameter {
-  enum Type { kString, kInt, kFloat, kBool };
+  enum Type { kString, kInt, kFloat, kBool, kFile, kCheckpoint };
 
   static Parameter String(std::string_view name, std::string_view help) { return {name, kString, help}; }
   static Parameter Int(std::string_view name, std::string_view help) { return {name, kInt, help}; }
   static Parameter Float(std::string_view name, std::string_view help) { return {name, kFloat, help}; }
   static Parameter Bool(std::string_view name, std::string_view help) { return {name, kBool, help}; }
+  // Whatever a transform reads from disk is named by one of these, so that a batch can tell when it has changed.
+  static Parameter File(std::string_view name, std::string_view help) { return {name, kFile, help}; }
+  static Parameter Checkpoint(std::string_view name, std::string_view help) { return {name, kCheckpoint, help}; }
+
+  bool IsPath() const { return type == kFile || type == kCheckpoint; }
 
   Parameter& Default(std::string_view value) { return default_value = value, *this; }
   Parameter& Required() { return required = true, *this; }
@@ -95,6 +101,8 @@ class TransformFuncContext {
   int64_t Int(std::string_view key) const;
   double Float(std::string_view key) const;
   bool Bool(std::string_view key) const;
+  // The path in a File parameter, or the prefix of the checkpoint that a Checkpoint parameter stands for.
+  std::filesystem::path File(std::string_view key) const;
 
   Report& report() const { return report_; }
 

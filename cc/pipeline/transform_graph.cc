@@ -45,7 +45,7 @@ std::vector<Step> StepsOf(const Pipeline& pipeline) {
 // Everything up to the writing.
 Model Transformed(const Request& request, Report& report) {
   CheckRequest(request);
-  const Pipeline pipeline(request.transforms);
+  const Pipeline pipeline(request.transforms, request.transforms_folder);
   const bool verify = request.verify.value_or(request.always_try_to_verify || !request.verify_inputs.empty() ||
                                               request.verify_tolerance);
   VerifyOptions verify_options{{}, request.verify_tolerance};
@@ -150,15 +150,20 @@ Report TransformFile(const Request& request) {
 }
 
 std::vector<Path> FilesReadBy(Request request) {
+  const Pipeline pipeline(request.transforms, request.transforms_folder);
   std::vector<Path> files = ModelFiles(ExpandPath(request.in_graph));
-  for (const Option& option : OptionTable(request)) {
-    for (const std::string& value : option.Strings()) {
-      if (option.kind == Option::kFile) files.push_back(ExpandPath(value));
-      const std::optional<Path> prefix =
-          option.kind == Option::kCheckpoint ? FindCheckpoint(ExpandPath(value)) : std::nullopt;
-      for (const Path& file : prefix ? CheckpointFiles(*prefix) : std::vector<Path>()) files.push_back(file);
+  const auto add = [&](const std::vector<std::string>& paths, bool are_checkpoints) {
+    for (const std::string& path : paths) {
+      const std::optional<Path> prefix = are_checkpoints ? FindCheckpoint(ExpandPath(path)) : std::nullopt;
+      for (const Path& file : prefix ? CheckpointFiles(*prefix) : std::vector{ExpandPath(path)}) files.push_back(file);
     }
+  };
+  for (const Option& option : OptionTable(request)) {
+    if (option.kind == Option::kFile || option.kind == Option::kCheckpoint)
+      add(option.Strings(), option.kind == Option::kCheckpoint);
   }
+  add(pipeline.ValuesOf(Parameter::kFile), /*are_checkpoints=*/false);
+  add(pipeline.ValuesOf(Parameter::kCheckpoint), /*are_checkpoints=*/true);
   return files;
 }
 

@@ -16,6 +16,8 @@ namespace graph_transforms {
 struct Request : Options {
   // With `verify` unset: verifies the model whatever that costs, and only warns if it cannot be checked.
   bool always_try_to_verify = false;
+  // Where relative paths in `transforms` start from, if not the working folder.
+  std::string transforms_folder;
   // Called as each transform starts.
   std::function<void(std::string_view name)> announce;
 };

@@ -109,8 +109,8 @@ class Sparsifier {
       throw Invalid("the value of constant '", weights.name(), "' is damaged, or too large to expand");
     if (!context_.Has("input_checkpoint"))
       throw Invalid("table '", weights.name(), "' is a variable, so 'input_checkpoint' is required");
-    const Path path = ExpandPath(context_.String("input_checkpoint"));
-    if (!checkpoint_) checkpoint_.emplace(FindCheckpoint(path).value_or(path));
+    const Path path = context_.File("input_checkpoint");
+    if (!checkpoint_) checkpoint_.emplace(path);
     for (const Use& use : weights.uses()) {
       const auto entry = use.reader->Is("Assign")
                              ? restored_.EntryOf(OriginOf(use.reader->input(1), Behind::kControlFlow))
@@ -182,7 +182,7 @@ REGISTER_GRAPH_TRANSFORM("sparsify_gather", SparsifyGather)
     .Help(
         "Replaces a gather from a mostly zero float32 table of shape [N,1] by a hash table lookup. Values under 1e-5 "
         "count as zero.")
-    .Takes(Parameter::String("input_checkpoint", "Where tables that are variables get their values."))
+    .Takes(Parameter::Checkpoint("input_checkpoint", "Where tables that are variables get their values."))
     .Takes(Parameter::String("group_init_node", "The NoOp to run before inference; it is made if absent.")
                .Default("group_deps")
                .NamesNewNode())

@@ -8,6 +8,7 @@ def TransformGraphWithStringInputs(
 ) -> bytes: ...
 
 class Request:
+    transforms_folder: bytes
     always_try_to_verify: bool
     def set(self, option: str, value: bytes, /) -> None: ...
 

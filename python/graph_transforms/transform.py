@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._loader import native
-from graph_transforms._options import OPTIONS, Options, RunOptions
+from graph_transforms._options import OPTIONS, RunOptions
 from graph_transforms.report import Report
 
 if TYPE_CHECKING:
@@ -64,6 +64,11 @@ def transform_file(in_graph: StrPath, out_graph: StrPath, **options: Unpack[RunO
     return Report.from_json(report)
 
 
-def model_files(in_graph: StrPath, **options: Unpack[Options]) -> list[Path]:
-    """Every file that a run on this model depends on, starting with the one that holds the graph."""
-    return [Path(os.fsdecode(file)) for file in native.files_read_by(native_request(in_graph=in_graph, **options))]
+def files_read_by(request: native.Request) -> list[Path]:
+    """Every file that the result depends on, starting with the one that holds the graph."""
+    return [Path(os.fsdecode(file)) for file in native.files_read_by(request)]
+
+
+def model_files(in_graph: StrPath) -> list[Path]:
+    """Every file that reading this model depends on."""
+    return files_read_by(native_request(in_graph=in_graph))

@@ -4,6 +4,7 @@ import pytest
 
 from graph_transforms import export
 from graph_transforms.batch.manifest import read_manifest
+from graph_transforms.batch.options import Settings
 
 MANIFEST = """[defaults]
 outputs = ["y"]
@@ -23,7 +24,7 @@ transforms = ["optimize_for_inference"]
 
 def read(path, data, **overrides):
     path.write_bytes(data)
-    return read_manifest(path, overrides)[1]
+    return read_manifest(path, Settings.of(overrides))[1]
 
 
 def test_paths_are_relative_to_the_manifest_and_a_model_overrides_the_defaults(batch):
@@ -44,14 +45,23 @@ def test_every_kind_of_path_is_relative_to_the_manifest(tmp_path):
     text = b"""[[models]]
     path = "a.pb"
     verify_inputs = "x.npz"
-    load_library = ["ops.so"]
-    transforms = 'freeze_requantization_ranges(min_max_log_file="my ranges.log")'"""
+    load_library = ["ops.so"]"""
     (model,) = read(tmp_path / "m.toml", text)
     assert (model.options["verify_inputs"], model.options["load_library"]) == (
         f"{tmp_path}/x.npz",
         [f"{tmp_path}/ops.so"],
     )
-    assert f'min_max_log_file="{tmp_path}/my ranges.log"' in model.options["transforms"]
+
+
+def test_a_path_in_the_transforms_is_relative_to_where_they_were_written(batch, monkeypatch):
+    transforms = 'freeze_requantization_ranges(min_max_log_file="my ranges.log")'
+    batch.model("listed/a")
+    manifest = batch.folder / "listed/m.toml"
+    manifest.write_text(f"[defaults]\ntransforms = '{transforms}'\n[[models]]\npath = 'a.pbtxt'")
+    monkeypatch.chdir(batch.folder)
+    assert f"'{batch.folder}/listed/my ranges.log'" in export([], "out", manifest=manifest).models[0].error
+    overridden = export([], "out", manifest=manifest, transforms=transforms)
+    assert f"'{batch.folder}/my ranges.log'" in overridden.models[0].error
 
 
 @pytest.mark.parametrize(

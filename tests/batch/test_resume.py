@@ -5,8 +5,10 @@ import os
 import shutil
 
 import pytest
+import tensorflow as tf
 
 from graph_transforms import export
+from support.graphs import v1
 
 
 def statuses(batch, names="ab", **options):
@@ -74,3 +76,18 @@ def test_a_range_log_counts_as_a_setting(batch, monkeypatch):
     for text, status in ("one", "ok"), ("one", "skipped"), ("two", "ok"):
         (batch.folder / "ranges.log").write_text(text)
         assert statuses(batch, "a", **options) == [status]
+
+
+@pytest.mark.parametrize("given", ["training", "training/weights"])
+def test_a_checkpoint_that_a_transform_reads_counts_as_a_setting(batch, monkeypatch, given):
+    monkeypatch.chdir(batch.folder)
+    transforms = f"sparsify_gather(input_checkpoint={given}) strip_unused_nodes"
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        table = v1.get_variable("table", [2, 1], use_resource=False)
+        tf.gather(tf.identity(table.op.outputs[0]), v1.placeholder(tf.int64, [None]), name="y")
+        saver = v1.train.Saver()
+        tf.io.write_graph(graph, ".", "t.pbtxt")
+        for weight, status in (1.0, "ok"), (1.0, "skipped"), (7.0, "ok"):
+            session.run(table.assign([[0.0], [weight]]))
+            saver.save(session, "training/weights", write_meta_graph=False)
+            assert statuses(batch, "t", outputs="y", transforms=transforms) == [status]

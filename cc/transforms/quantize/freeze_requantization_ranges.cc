@@ -16,8 +16,8 @@ float AtShare(std::vector<float> values, float share) {
   return values[index];
 }
 
-std::map<std::string, LoggedRanges> ReadLog(const std::string& path) {
-  const Blob contents = ReadFile(ExpandPath(path));
+std::map<std::string, LoggedRanges> ReadLog(const Path& path) {
+  const Blob contents = ReadFile(path);
   try {
     std::map<std::string, LoggedRanges> log = ParseRangeLog(TextOf(contents));
     if (!log.empty()) return log;
@@ -25,7 +25,7 @@ std::map<std::string, LoggedRanges> ReadLog(const std::string& path) {
         "it has no line with a range. Save the stderr of a session that runs the graph after "
         "insert_logging(op=RequantizationRange, show_name=true, message=\"__requant_min_max:\")");
   } catch (const Error& error) {
-    throw error.Within(absl::StrCat("the log '", path, "'"));
+    throw error.Within(absl::StrCat("the log '", path.native(), "'"));
   }
 }
 
@@ -41,7 +41,7 @@ void CheckLoggedNames(const Graph& graph, const std::map<std::string, LoggedRang
 }
 
 void FreezeRequantizationRanges(TransformFuncContext& context, Rewriter& rw) {
-  const std::map<std::string, LoggedRanges> log = ReadLog(context.String("min_max_log_file"));
+  const std::map<std::string, LoggedRanges> log = ReadLog(context.File("min_max_log_file"));
   CheckLoggedNames(rw.graph(), log);
   const float low_share = static_cast<float>(context.Float("min_percentile")) / 100;
   const float high_share = 1 - static_cast<float>(context.Float("max_percentile")) / 100;
@@ -58,7 +58,7 @@ REGISTER_GRAPH_TRANSFORM("freeze_requantization_ranges", FreezeRequantizationRan
     .Help(
         "Replaces the RequantizationRange nodes of an eight-bit graph by constants, taken from the log of a run on "
         "real data.")
-    .Takes(Parameter::String("min_max_log_file", "The stderr of a graph that went through insert_logging.").Required())
+    .Takes(Parameter::File("min_max_log_file", "The stderr of a graph that went through insert_logging.").Required())
     .Takes(Parameter::Float("min_percentile", "The share of the lowest minima to ignore.")
                .Default("5")
                .AtLeast(0)

@@ -13,12 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graph_transforms._loader import native
-from graph_transforms.batch.options import range_logs
 from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
 from graph_transforms.batch.results import Result
 from graph_transforms.batch.task import Stale, Task
 from graph_transforms.report import Report
-from graph_transforms.transform import model_files, native_request
+from graph_transforms.transform import files_read_by, native_request
 
 _REST_OF_A_SAVED_MODEL = {"variables", "assets", "assets.extra", "fingerprint.pb"}
 _block = memoryview(bytearray(1 << 18))
@@ -58,7 +57,8 @@ def _build() -> str:
 def _fingerprint(task: Task, files: list[Path]) -> str:
     # Only for assets does the place matter: a GraphDef holds their paths.
     assets = [str(file) for file in files if file.is_relative_to(files[0].with_name("assets"))]
-    contents = [_file_digest(file) for file in (*files, *map(Path, range_logs(task.model.options)))]
+    # The run itself knows best what to say of a file that is missing, and may not need it.
+    contents = [_file_digest(file) if file.is_file() else None for file in files]
     return _digest_of(task.version, _build(), task.model.options, assets, contents)
 
 
@@ -81,25 +81,36 @@ def _refuse_replacing_other_data(task: Task) -> None:
             raise ValueError(f"'{output}' is in the way, and is not a SavedModel; move it")
 
 
+def _request(task: Task, output: Path) -> native.Request:
+    request = native_request(in_graph=task.model.path, out_graph=output, **task.model.options)
+    request.transforms_folder = os.fsencode(task.model.settings.transforms_folder)
+    request.always_try_to_verify = True
+    return request
+
+
+def _refuse_pipes(paths: list[Path]) -> None:
+    for path in paths:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise ValueError(f"'{path}' is a pipe or a device, which cannot be read twice; save it as a file")
+
+
 def check(task: Task) -> Result | Stale:
     model = task.model
-    if model.path.exists() and not (model.path.is_file() or model.path.is_dir()):
-        raise ValueError(f"'{model.path}' is a pipe or a device, which cannot be read twice; save it as a file")
-    files = model_files(model.path, **model.options)
+    _refuse_pipes([model.path])
+    files = files_read_by(_request(task, task.output))
+    _refuse_pipes(files)
     refuse_overwriting(files, task.folder.path, [model.output_name])
     fingerprint = _fingerprint(task, files)
     if not task.force and (result := _recorded(task, fingerprint)):
         return dataclasses.replace(result, name=model.name, status="skipped", path=str(model.path))
     _refuse_replacing_other_data(task)
-    return Stale(fingerprint, sum(map(os.path.getsize, files)))
+    return Stale(fingerprint, sum(file.stat().st_size for file in files if file.is_file()))
 
 
 def export(task: Task, fingerprint: str, scratch: Path) -> Result:
     model = task.model
     staged = scratch / model.output_name
-    request = native_request(in_graph=model.path, out_graph=staged, **model.options)
-    request.always_try_to_verify = True
-    report = Report.from_json(native.transform_file(request)[0])
+    report = Report.from_json(native.transform_file(_request(task, staged))[0])
     shared = {name: value for name, value in vars(report).items() if name in Result.__dataclass_fields__}
     result = Result(model.name, "ok", str(model.path), model.output_name, **shared)
     # The record goes first, so that no output is ever in place without one.

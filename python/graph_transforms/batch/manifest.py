@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from graph_transforms._arguments import is_path
-from graph_transforms._options import Options
-from graph_transforms.batch.options import MODEL_OPTIONS, absolute, normalized, refuse_unknown
+from graph_transforms.batch.options import MODEL_OPTIONS, Settings, absolute, refuse_unknown
 from graph_transforms.batch.plan import Model
 
 
-def read_manifest(path: Path, overrides: Options) -> tuple[Options, list[Model]]:
+def read_manifest(path: Path, overrides: Settings) -> tuple[Settings, list[Model]]:
     """Returns the defaults with `overrides` applied, and the models, whose own keys win over both."""
     where = f"manifest '{path}'"
     try:
@@ -22,7 +21,7 @@ def read_manifest(path: Path, overrides: Options) -> tuple[Options, list[Model]]
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             raise ValueError('write each model under its own [[models]], in double brackets, with path = "..."')
         where = f"manifest '{path}', [defaults]"
-        defaults = _options(table, path.parent) | overrides
+        defaults = Settings.defaults() | _settings(table, path.parent) | overrides
         models = []
         for number, entry in enumerate(entries, 1):
             where = f"manifest '{path}', model {number}"
@@ -48,18 +47,18 @@ def _parse(path: Path) -> dict[str, Any]:
         raise ValueError(f"it is not valid TOML: {error}") from None
 
 
-def _options(table: dict[str, Any], folder: Path, own_keys: tuple[str, ...] = ()) -> Options:
+def _settings(table: dict[str, Any], folder: Path, own_keys: tuple[str, ...] = ()) -> Settings:
     refuse_unknown(table, (*own_keys, "format", *MODEL_OPTIONS))
     if "format" in table and "output_format" in table:
         raise ValueError("format and output_format are the same key; keep one")
     options = {"output_format" if key == "format" else key: table[key] for key in table if key not in own_keys}
-    return normalized(options, folder)
+    return Settings.of(options, folder)
 
 
-def _model(entry: dict[str, Any], defaults: Options, folder: Path) -> Model:
-    options = _options(entry, folder, ("path", "name"))
+def _model(entry: dict[str, Any], defaults: Settings, folder: Path) -> Model:
+    settings = _settings(entry, folder, ("path", "name"))
     if not is_path(entry.get("path")):
         raise ValueError('it needs path = "..."')
     if not isinstance(entry.get("name", ""), str):
         raise ValueError(f"name must be a string, not {entry['name']!r}")
-    return Model.at(absolute(entry["path"], folder), defaults | options, entry.get("name"))
+    return Model.at(absolute(entry["path"], folder), defaults | settings, entry.get("name"))

@@ -1,17 +1,14 @@
 """The options of one model in a batch."""
 
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, cast
 
-from graph_transforms._arguments import StrPath, joined
+from graph_transforms._arguments import StrPath
 from graph_transforms._options import OPTIONS, Options
 
 MODEL_OPTIONS = {name: OPTIONS[name] for name in Options.__annotations__}
-
-# The one parameter of a transform that names a file.
-_RANGE_LOG = re.compile(r'\bmin_max_log_file\s*=\s*("[^"]*"|[^\s,()"]+)')
 
 
 def absolute(path: StrPath, folder: StrPath = "") -> str:
@@ -28,31 +25,33 @@ def refuse_unknown(keys: Iterable[str], known: Collection[str]) -> None:
             raise ValueError(f"unknown key {key!r}; {guess}(known: {', '.join(known)})")
 
 
-def normalized(given: Mapping[str, Any], folder: StrPath = "") -> Options:
-    """Checks the options, and gives each one spelling. Paths are taken as relative to `folder`."""
-    refuse_unknown(given, MODEL_OPTIONS)
-    options = {key: OPTIONS[key].normalized(value) for key, value in given.items() if value is not None}
-    for key, value in options.items():
-        if key == "transforms":
-            options[key] = _RANGE_LOG.sub(
-                lambda match: 'min_max_log_file="{}"'.format(absolute(match[1].strip('"'), folder)), value
-            )
-        elif OPTIONS[key].takes_paths and value:
-            options[key] = (
-                [absolute(path, folder) for path in value] if isinstance(value, list) else absolute(value, folder)
-            )
-    return cast(Options, options)
+@dataclass(frozen=True)
+class Settings:
+    """Options that have been checked, each in one spelling and with absolute paths."""
 
+    options: Options
+    transforms_folder: str
+    """Where relative paths in the transforms start from. Only a worker can tell which parameters are paths."""
 
-def with_defaults(options: Options) -> Options:
-    return normalized({name: option.default for name, option in MODEL_OPTIONS.items()}) | options
+    @classmethod
+    def of(cls, given: Mapping[str, Any], folder: StrPath = "") -> "Settings":
+        """Paths are taken as relative to `folder`."""
+        refuse_unknown(given, MODEL_OPTIONS)
+        options = {key: OPTIONS[key].normalized(value) for key, value in given.items() if value is not None}
+        for key, value in options.items():
+            if OPTIONS[key].takes_paths and value:
+                is_list = isinstance(value, list)
+                options[key] = [absolute(path, folder) for path in value] if is_list else absolute(value, folder)
+        return cls(cast(Options, options), absolute(folder))
 
+    @classmethod
+    def defaults(cls) -> "Settings":
+        return cls.of({name: option.default for name, option in MODEL_OPTIONS.items()})
 
-def paths_in(options: Options) -> list[str]:
-    """The paths that normalized options name."""
-    values: list[Any] = [value for key, value in options.items() if value and OPTIONS[key].takes_paths]
-    return [path for value in values for path in (value if isinstance(value, list) else [value])]
+    def __or__(self, overrides: "Settings") -> "Settings":
+        source_of_transforms = overrides if "transforms" in overrides.options else self
+        return Settings(self.options | overrides.options, source_of_transforms.transforms_folder)
 
-
-def range_logs(options: Options) -> list[str]:
-    return [value.strip('"') for value in _RANGE_LOG.findall(joined(options["transforms"]))]
+    def paths(self) -> list[str]:
+        values: list[Any] = [value for key, value in self.options.items() if value and OPTIONS[key].takes_paths]
+        return [path for value in values for path in (value if isinstance(value, list) else [value])]

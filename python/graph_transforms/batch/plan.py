@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graph_transforms._options import Options
 from graph_transforms.batch.folder import RESERVED_NAMES
-from graph_transforms.batch.options import paths_in, with_defaults
+from graph_transforms.batch.options import Settings
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
@@ -16,11 +16,15 @@ SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 class Model:
     name: str
     path: Path
-    options: Options
+    settings: Settings
 
     @classmethod
-    def at(cls, path: str, options: Options, name: str | None = None) -> "Model":
-        return cls(_default_name(path) if name is None else name, Path(path), with_defaults(options))
+    def at(cls, path: str, settings: Settings, name: str | None = None) -> "Model":
+        return cls(_default_name(path) if name is None else name, Path(path), settings)
+
+    @property
+    def options(self) -> Options:
+        return self.settings.options
 
     @property
     def output_name(self) -> str:
@@ -52,7 +56,7 @@ def check_names(models: Sequence[Model]) -> None:
 def inputs_of(model: Model) -> list[Path]:
     """What can be known without reading the model. Its worker checks the full list."""
     graphs = [model.path / name for name in SAVED_MODEL_FILES] if os.path.isdir(model.path) else []
-    return [model.path, *graphs, *map(Path, paths_in(model.options))]
+    return [model.path, *graphs, *map(Path, model.settings.paths())]
 
 
 def refuse_overwriting(inputs: Iterable[Path], out_dir: Path, output_names: Iterable[str]) -> None:

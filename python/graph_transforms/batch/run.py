@@ -17,7 +17,7 @@ from graph_transforms._arguments import StrPath, is_path
 from graph_transforms._options import Options
 from graph_transforms.batch.folder import RESERVED_NAMES, claimed
 from graph_transforms.batch.manifest import read_manifest
-from graph_transforms.batch.options import absolute, normalized
+from graph_transforms.batch.options import Settings, absolute
 from graph_transforms.batch.page import page
 from graph_transforms.batch.plan import Model, check_names, inputs_of, refuse_overwriting
 from graph_transforms.batch.results import BatchReport, Result
@@ -62,7 +62,7 @@ def export(
     if not is_path(out_dir):
         raise ValueError("out_dir is required")
     destination = Path(os.path.realpath(absolute(out_dir)))
-    planned = _plan(models, manifest, normalized(options), destination)
+    planned = _plan(models, manifest, Settings.of(options), destination)
     our_version = version("graph-transforms")
 
     with claimed(destination) as folder, contextlib.ExitStack() as stack:
@@ -82,16 +82,17 @@ def export(
     return report
 
 
-def _plan(paths: StrPath | Iterable[StrPath], manifest: StrPath | None, options: Options, out_dir: Path) -> list[Model]:
+def _plan(paths: StrPath | Iterable[StrPath], manifest: StrPath | None, flags: Settings, out_dir: Path) -> list[Model]:
     models: list[Model] = []
+    settings = Settings.defaults() | flags
     inputs = []
     if manifest is not None:
         inputs.append(Path(absolute(manifest)))
-        options, models = read_manifest(inputs[0], options)
+        settings, models = read_manifest(inputs[0], flags)
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not is_path(path):
             raise ValueError(f"a model must be a path, not {path!r}")
-        models.append(Model.at(absolute(path), options))
+        models.append(Model.at(absolute(path), settings))
     if not models:
         raise ValueError("there are no models to export; name some, or a --manifest with [[models]] tables")
     check_names(models)

@@ -1,0 +1,24 @@
+// Names in a model may hold any bytes. All that the programs print goes through these, so that a name can neither drive
+// the terminal nor pass for a line of ours.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+
+namespace graph_transforms {
+
+// Writes control characters, line breaks included, and bytes that are not UTF-8 as escapes such as \x1b.
+std::string Printable(std::string_view text);
+
+// The words, made printable, and a line break.
+template <typename... Words>
+std::string Line(const Words&... words) {
+  return Printable(absl::StrCat(words...)) + "\n";
+}
+
+// As Printable, but for an error message, which may go on in indented lines.
+std::string PrintableError(std::string_view message);
+
+}  // namespace graph_transforms
