@@ -194,15 +194,17 @@ FunctionBody ReadFunctionBody(std::shared_ptr<Pool> pool, const Function& functi
   GraphReader reader(graph, function.encoded(), GraphReader::kFunctionBody);
   const std::vector<wire::Field> fields = reader.ReadNodes();
 
-  const auto add_end = [&](const OpDef::ArgDef& declared, std::string_view op) {
+  const auto add_end = [&](const OpDef::ArgDef& declared, std::string_view op, std::vector<Node*>& ends) -> Node& {
     if (!declared.number_attr().empty() || !declared.type_list_attr().empty()) {
       body.problem = absl::StrCat("'", declared.name(), "' in its signature is a list");
     }
-    return &graph.Add(absl::StrCat("_", op, "/", declared.name()), op).SetType("T", declared.type());
+    Node& node = graph.Add(op == "_Arg" ? declared.name() : absl::StrCat(declared.name(), "/result"), op);
+    node.SetType("T", declared.type()).SetInt("index", ends.size());
+    return *ends.emplace_back(&node);
   };
   BodyNames names(body);
   for (const OpDef::ArgDef& argument : function.signature().input_arg()) {
-    names.AddArgument(argument.name(), *body.arguments.emplace_back(add_end(argument, "_Arg")));
+    names.AddArgument(argument.name(), add_end(argument, "_Arg", body.arguments));
   }
   for (const auto& [node, text] : reader.pending_edges()) {
     if (const std::optional<Output> source = names.Resolve(text)) node->AddEdge(*source);
@@ -220,7 +222,7 @@ FunctionBody ReadFunctionBody(std::shared_ptr<Pool> pool, const Function& functi
   std::sort(body.control_results.begin(), body.control_results.end(),
             [](const auto& a, const auto& b) { return a.first < b.first; });
   for (const OpDef::ArgDef& result : function.signature().output_arg()) {
-    Node& node = *body.results.emplace_back(add_end(result, "_Retval"));
+    Node& node = add_end(result, "_Retval", body.results);
     if (const std::optional<Output> source = names.Resolve(returned[result.name()])) node.AddEdge(*source);
   }
   return body;

@@ -1,5 +1,8 @@
 #include "cc/graph/writer.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "cc/graph/ports.h"
 #include "cc/graph/proto.h"
 #include "tensorflow/core/framework/function.pb.h"
@@ -107,15 +110,79 @@ Rope WriteLibrary(const Library& library) {
   return out;
 }
 
-// Gives an argument or result the type that its node has, and says whether that is a change.
-bool Retype(OpDef::ArgDef& declared, const Node& node) {
-  const DataType dtype = node.attr("T").type();
-  if (dtype == declared.type()) return false;
-  declared.set_type(dtype);
-  declared.clear_handle_data();
-  declared.clear_experimental_full_type();
-  return true;
-}
+// Rewrites the arguments and results of a FunctionDef to be those of a body.
+class SignatureWriter {
+ public:
+  SignatureWriter(FunctionDef& function, const FunctionBody& body) : function_(function), old_(function), body_(body) {
+    for (const OpDef::ArgDef& argument : old_.signature().input_arg()) taken_.insert(argument.name());
+    for (const OpDef::ArgDef& result : old_.signature().output_arg()) taken_.insert(result.name());
+  }
+
+  void Write() {
+    OpDef& signature = *function_.mutable_signature();
+    signature.clear_input_arg();
+    signature.clear_output_arg();
+    function_.clear_arg_attr();
+    function_.clear_resource_arg_unique_id();
+    if (body_.arguments.size() != static_cast<size_t>(old_.signature().input_arg_size())) ForgetInputShapes();
+    for (const Node* node : body_.arguments) AddArgument(*node);
+    for (const Node* node : body_.results) Declare(*signature.add_output_arg(), *node, old_.signature().output_arg());
+
+    const auto is_stateful = [](const Node* node) {
+      return !node->IsAnyOf({"_Arg", "_Retval"}) && (!node->op_info().def() || node->op_info().def()->is_stateful());
+    };
+    const std::vector<Node*> nodes = body_.graph->Nodes();
+    if (std::none_of(nodes.begin(), nodes.end(), is_stateful)) signature.set_is_stateful(false);
+  }
+
+ private:
+  void AddArgument(const Node& node) {
+    OpDef& signature = *function_.mutable_signature();
+    const int index = signature.input_arg_size();
+    const std::optional<int> old = Declare(*signature.add_input_arg(), node, old_.signature().input_arg());
+    if (old && old_.arg_attr().contains(*old)) (*function_.mutable_arg_attr())[index] = old_.arg_attr().at(*old);
+    if (old && old_.resource_arg_unique_id().contains(*old)) {
+      (*function_.mutable_resource_arg_unique_id())[index] = old_.resource_arg_unique_id().at(*old);
+    }
+    const Attr* shape = node.FindAttr(kOutputShapesAttr);
+    if (shape) (*(*function_.mutable_arg_attr())[index].mutable_attr())[kOutputShapesAttr] = *shape->value;
+    if (shape || old != index) ForgetInputShapes();
+  }
+
+  // Returns the old position, if what was declared there still holds.
+  std::optional<int> Declare(OpDef::ArgDef& declared, const Node& node,
+                             const google::protobuf::RepeatedPtrField<OpDef::ArgDef>& old) {
+    const Attr* index = node.FindAttr("index");
+    const DataType dtype = node.attr("T").type();
+    if (index && old[index->value->i()].type() == dtype) {
+      declared = old[index->value->i()];
+      return index->value->i();
+    }
+    declared.set_name(index ? old[index->value->i()].name() : NewName(node));
+    declared.set_type(dtype);
+    return std::nullopt;
+  }
+
+  // A signature allows fewer characters than a node's name does.
+  std::string NewName(const Node& node) {
+    std::string stem = absl::AsciiStrToLower(node.name());
+    std::replace_if(stem.begin(), stem.end(), [](char c) { return !absl::ascii_isalnum(c); }, '_');
+    if (!absl::ascii_isalpha(stem.front())) stem.insert(0, "x");
+    std::string name = stem;
+    const auto names_another = [&] { return body_.graph->Find(name) && body_.graph->Find(name) != &node; };
+    for (int suffix = 1; names_another() || !taken_.insert(name).second; ++suffix) {
+      name = absl::StrCat(stem, "_", suffix);
+    }
+    return name;
+  }
+
+  void ForgetInputShapes() { function_.mutable_attr()->erase("_input_shapes"); }
+
+  FunctionDef& function_;
+  const FunctionDef old_;
+  const FunctionBody& body_;
+  absl::flat_hash_set<std::string> taken_;
+};
 
 void WriteAllButNodes(const Graph& graph, Rope& out) {
   if (const Rope library = WriteLibrary(graph.library()); library.size() > 0) {
@@ -156,14 +223,9 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
   OpDef& signature = *shell.mutable_signature();
   signature.set_name(name);
 
+  SignatureWriter(shell, body).Write();
   NodeMap<std::string_view> argument_names;
-  for (int i = 0; i < signature.input_arg_size(); ++i) {
-    argument_names[*body.arguments[i]] = signature.input_arg(i).name();
-    if (!Retype(*signature.mutable_input_arg(i), *body.arguments[i])) continue;
-    shell.mutable_arg_attr()->erase(i);
-    shell.mutable_resource_arg_unique_id()->erase(i);
-    shell.mutable_attr()->erase("_input_shapes");
-  }
+  for (size_t i = 0; i < body.arguments.size(); ++i) argument_names[*body.arguments[i]] = signature.input_arg(i).name();
   const auto spell = [&](Output source) {
     const std::string_view node = source->Is("_Arg") ? argument_names[*source] : source->name();
     if (source.port == kControlPort) return absl::StrCat("^", node);
@@ -171,8 +233,8 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
     if (const std::optional<std::string> port = NameOfPort(source)) return absl::StrCat(node, ":", *port);
     throw Invalid("node '", node, "' in function '", name, "' has no output ", source.port);
   };
+  shell.clear_ret();
   for (int i = 0; i < signature.output_arg_size(); ++i) {
-    Retype(*signature.mutable_output_arg(i), *body.results[i]);
     (*shell.mutable_ret())[signature.output_arg(i).name()] = spell(body.results[i]->input(0));
   }
 

@@ -16,7 +16,8 @@ Rope WriteGraph(const Graph& graph);
 void WriteGraph(const Graph& graph, Rope& out);
 size_t EncodedSize(const Graph& graph);
 
-// `original` with another body and name. Argument and result types follow the body's _Arg and _Retval nodes.
+// `original` with another body and name. The signature follows the body's arguments and results: their order, their
+// types and the `_output_shapes` of the arguments. Each one's `index` says which of the original's it is, if any.
 std::shared_ptr<const Function> WriteFunction(const Function& original, const FunctionBody& body,
                                               std::string_view name);
 

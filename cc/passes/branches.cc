@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "cc/passes/inlining.h"
+#include "cc/rewrite/call_site.h"
 
 namespace graph_transforms {
 namespace {
@@ -181,15 +182,10 @@ bool CollapseFunctionalBranches(Rewriter& rw) {
   std::vector<Node*> calls;
   rw.Apply({"If", "StatelessIf", "Case", "StatelessCase"}, [&](Node& node) {
     const std::optional<int64_t> choice = ScalarPredicate(node.input(0));
-    const auto& branches = node.attr("branches").list().func();
-    if (!choice) return;
-    if (node.IsAnyOf({"If", "StatelessIf"})) {
-      CallBranch(rw, node, node.attr(*choice ? "then_branch" : "else_branch").func());
-    } else if (!branches.empty()) {
-      CallBranch(rw, node, branches[*choice >= 0 && *choice < branches.size() ? *choice : branches.size() - 1]);
-    } else {
-      return;
-    }
+    const CallSite site = *CallSite::Of(node);
+    const std::vector<tensorflow::NameAttrList> branches = site.functions();
+    if (!choice || branches.empty()) return;
+    CallBranch(rw, node, branches[site.BranchTaken(*choice)]);
     calls.push_back(&node);
   });
   InlineCalls(rw, calls);

@@ -2,6 +2,7 @@
 
 #include "cc/freeze/state.h"
 #include "cc/graph/order.h"
+#include "cc/rewrite/call_site.h"
 
 namespace graph_transforms {
 namespace {
@@ -10,13 +11,12 @@ constexpr int kDeepestNesting = 4;
 
 using Uses = std::map<int, ArgumentUse>;
 
-bool IsLoop(const Node& node) { return node.IsAnyOf({"While", "StatelessWhile"}); }
-
 // The same for any node.
-Uses UsesOfInputs(const Library& library, const Node& node, int depth) {
+Uses UsesOfInputs(const Library& library, Node& node, int depth) {
   if (node.Is("Identity")) return {};
   if (node.Is("Mul") && node.input_count() == 2) return {{0, {1, node.name()}}, {1, {0, node.name()}}};
-  if (IsLoop(node) || node.IsAnyOf({"If", "StatelessIf"})) return ArgumentUses(library, node, depth + 1);
+  const std::optional<CallSite> site = CallSite::Of(node);
+  if (site && site->kind() != CallSite::kCall) return ArgumentUses(library, node, depth + 1);
   Uses uses;
   for (int slot = 0; slot < node.input_count(); ++slot) uses[slot].other_uses = true;
   return uses;
@@ -35,7 +35,7 @@ void AddUsesIn(const Library& library, const FunctionBody& body, int first_slot,
     hands_back[*body.results[i]] = slot_of(body.results[i]->input(0)) == static_cast<int>(i);
     uses[i].other_uses |= !hands_back[*body.results[i]];
   }
-  for (const Node* node : nodes) {
+  for (Node* node : nodes) {
     if (hands_back[*node]) continue;
     for (const auto& [input, inner] : UsesOfInputs(library, *node, depth)) {
       const std::optional<int> slot = slot_of(node->input(input));
@@ -50,15 +50,16 @@ void AddUsesIn(const Library& library, const FunctionBody& body, int first_slot,
 
 }  // namespace
 
-Uses ArgumentUses(const Library& library, const Node& node, int depth) {
+Uses ArgumentUses(const Library& library, Node& node, int depth) {
+  const CallSite site = *CallSite::Of(node);
   Uses uses;
   bool opaque = node.listed() || depth > kDeepestNesting;
   library.ForEachReferenced(node, [&](const Function& function) {
     opaque |= !function.body().problem.empty();
-    const bool is_loop_body = IsLoop(node) && function.name() == node.attr("body").func().name();
-    if (!opaque) AddUsesIn(library, function.body(), IsLoop(node) ? 0 : 1, is_loop_body, depth, uses);
+    const bool is_loop_body = site.is_loop() && function.name() == site.functions()[CallSite::kBody].name();
+    if (!opaque) AddUsesIn(library, function.body(), site.first_argument(), is_loop_body, depth, uses);
   });
-  for (int port : IsLoop(node) ? node.ReadPorts() : std::vector<int>{0}) uses[port].other_uses = true;
+  for (int port : site.is_loop() ? node.ReadPorts() : std::vector<int>{0}) uses[port].other_uses = true;
   for (int slot = 0; opaque && slot < node.input_count(); ++slot) uses[slot].other_uses = true;
   return uses;
 }

@@ -7,7 +7,7 @@
 
 namespace graph_transforms {
 
-// How the functions of a While or If use one of its inputs.
+// How the functions of a While, If or Case use one of its inputs.
 struct ArgumentUse {
   int partner = -1;          // The slot of the input that it is multiplied by.
   std::string_view product;  // The name of the Mul.
@@ -15,6 +15,6 @@ struct ArgumentUse {
 };
 
 // By slot, through nested loops and conditionals. An input that is missing is not used at all.
-std::map<int, ArgumentUse> ArgumentUses(const Library& library, const Node& node, int depth = 0);
+std::map<int, ArgumentUse> ArgumentUses(const Library& library, Node& node, int depth = 0);
 
 }  // namespace graph_transforms
