@@ -117,7 +117,8 @@ Node& Graph::Add(std::string_view name, std::string_view op, Node* place) {
 
 void Graph::Remove(Node& node) {
   if (node.removed()) return;
-  if (node.listed()) throw Failure("node '", node.name(), "' cannot be removed: it is a listed input or output");
+  if (node.roles().fed || node.roles().fetched)
+    throw Failure("node '", node.name(), "' cannot be removed: it is a listed input or output");
   node.ClearEdges();
   if (!node.uses().empty()) {
     throw Failure("node '", node.name(), "' cannot be removed: '", node.uses().front().reader->name(), "' reads it");

@@ -77,8 +77,11 @@ class Node {
   void ResetOp(std::string_view op);
 
   const Roles& roles() const { return roles_; }
-  bool fed() const { return roles_.fed; }
-  bool listed() const { return roles_.fed || roles_.fetched; }
+  // Whether its result may be set from outside: by the caller, or by an op that updates it in place.
+  bool fed() const { return roles_.fed || overwritten_; }
+  bool listed() const { return fed() || roles_.fetched; }
+  bool overwritten() const { return overwritten_; }
+  void MarkOverwritten() { overwritten_ = true; }
 
   // `inputs` are the data inputs alone. These three lists are valid until the node's edges change.
   absl::Span<const Input> inputs() const { return inputs_; }
@@ -161,7 +164,7 @@ class Node {
   const Op* op_;
   int id_;
   Roles roles_;
-  bool removed_ = false;
+  bool removed_ = false, overwritten_ = false;
   Node *previous_ = nullptr, *next_ = nullptr;  // In graph order.
   absl::InlinedVector<Input, 2> inputs_;
   std::vector<Input> controls_;

@@ -16,6 +16,8 @@ bool IsBackEdge(const Node& source, const Node& reader);
 class PostOrder {
  public:
   void Visit(Node& root, absl::FunctionRef<void(Node&)> visit);
+  // Lets the node be visited again. Returns whether it had been visited.
+  bool Forget(const Node& node) { return std::exchange(states_[node], kNew) == kDone; }
 
  private:
   enum State : char { kNew, kOpen, kDone };

@@ -2,17 +2,9 @@
 
 #include <algorithm>
 
-#include "cc/graph/order.h"
-#include "cc/passes/branches.h"
-#include "cc/passes/prune.h"
-#include "cc/rewrite/shapes.h"
-#include "cc/runtime/evaluator.h"
-
 namespace graph_transforms {
 namespace {
 
-// A sweep is repeated after branches collapse, so this bounds how deeply constant conditionals may nest.
-constexpr int kMostSweeps = 100;
 // A shared constant up to this size is copied rather than referred to.
 constexpr size_t kTrivialBytes = 64;
 
@@ -21,29 +13,29 @@ constexpr size_t kFewReaders = 4;
 
 bool IsConstant(const Output& edge) { return edge->Is("Const") && !edge->fed() && edge.port == 0; }
 
-class Sweep {
+// What the folder remembers from one node to the next.
+struct Memory {
+  int folded = 0;
+  NodeMap<bool> partial;  // Whether the node computes a shape of which only a part is known.
+};
+
+class Folder {
  public:
-  Sweep(Rewriter& rw, FoldingRules& rules, Evaluator& evaluator, int& folded)
-      : rw_(rw),
-        rules_(rules),
-        evaluator_(evaluator),
-        folded_(folded),
-        shapes_(rw.graph(), rules.trust_stored_shapes) {}
+  Folder(Rewriter& rw, const FoldingLimits& limits, Memory& memory) : rw_(rw), limits_(limits), memory_(memory) {}
 
   void Visit(Node& node) {
-    if (node.removed() || node.fed()) return;
     if (node.Is("Const") || (node.Is("NoOp") && node.controls().empty())) return rw_.ReleaseWaiters(node);
     const auto inputs = node.inputs();
     if (inputs.empty() || (node.listed() && !node.HasDataReaders())) return;
 
-    const bool excluded = rules_.excluded(node);
+    const bool excluded = limits_.excluded(node);
     if (node.Is("PlaceholderWithDefault") && !excluded && !node.listed()) {
       if (node.SoleDataUse() && ImportsTable(*node.SoleDataUse()->reader)) return;
       const DataType dtype = node.attr("dtype").type();
       return Visit(rw_.Become(node, "Identity", {node.input(0)}).SetType("T", dtype));
     }
-    const auto is_partial = [&](const Output& edge) { return partial_[*edge]; };
-    if (Shapes::Measures(node) || (!excluded && std::any_of(inputs.begin(), inputs.end(), is_partial))) {
+    const auto is_partial = [&](const Output& edge) { return memory_.partial[*edge]; };
+    if (IsMeasuring(node) || (!excluded && std::any_of(inputs.begin(), inputs.end(), is_partial))) {
       return FoldWhatShapesTell(node);
     }
     if (excluded || !std::all_of(inputs.begin(), inputs.end(), IsConstant) || IsControlFlow(node)) return;
@@ -53,7 +45,7 @@ class Sweep {
 
  private:
   Node& AddResult(Node& node, int port) {
-    const int number = folded_++;
+    const int number = memory_.folded++;
     return rw_.graph().Add(absl::StrCat(node.name(), "/_", number, "__cf__", port), "Const", &node);
   }
 
@@ -88,17 +80,18 @@ class Sweep {
   }
 
   void FoldWhatShapesTell(Node& node) {
+    Shapes& shapes = limits_.shapes ? *limits_.shapes : rw_.shapes();
     const int ports = OutputCount(node).value_or(0);
     std::vector<Node*> results(ports);
     for (int port : node.ReadPorts()) {
       if (port >= ports) break;
-      partial_[node] |= shapes_.HasPartialValue({node, port});
-      const std::optional<Tensor> value = shapes_.KnownValue({node, port});
+      memory_.partial[node] |= !shapes.PartialValue({node, port}).empty();
+      const std::optional<Tensor> value = shapes.KnownValue({node, port});
       if (!value) continue;
       Node& result = *(results[port] = &AddResult(node, port));
       result.SetValue(*value);
       rw_.StandInFor(result, node);
-      if (Shapes::Measures(node) && !IsConstant(node.inputs()[port])) rw_.WaitFor(result, node.input(port));
+      if (IsMeasuring(node) && !IsConstant(node.inputs()[port])) rw_.WaitFor(result, node.input(port));
     }
     if (std::any_of(results.begin(), results.end(), [](Node* result) { return result; })) Replace(node, results);
   }
@@ -122,48 +115,34 @@ class Sweep {
       if (!value) return rw_.Decline(node, "the value of '", edge->name(), "' is damaged, or too large to expand");
       operands.push_back(std::move(*value));
     }
-    const int64_t freed = BytesFreedBy(node);
-    const int64_t limit = std::max(freed, std::min(rules_.max_result_bytes, freed + rules_.growth_budget));
-    const absl::StatusOr<std::vector<Tensor>> values = evaluator_.Run(node, operands, limit);
+    const int64_t limit = std::max(limits_.max_result_bytes, BytesFreedBy(node) + limits_.max_growth_bytes);
+    const absl::StatusOr<std::vector<Tensor>> values = rw_.shapes().evaluator().Run(node, operands, limit);
     if (!values.ok()) {
       const std::string_view why = values.status().message();
       return rw_.Decline(node, "it is constant, but is not folded: ", why.substr(0, why.find('\n')));
     }
-    rules_.growth_budget += freed;
     absl::InlinedVector<Node*, 2> results(values->size());
     for (size_t port : node.ReadPorts()) {
       if (port >= results.size()) break;
       results[port] = &AddResult(node, port);
       results[port]->SetValue((*values)[port]);
       InheritFromOperands(*results[port], node);
-      rules_.growth_budget -= (*values)[port].byte_size();
     }
     Replace(node, results);
   }
 
   Rewriter& rw_;
-  FoldingRules& rules_;
-  Evaluator& evaluator_;
-  int& folded_;
-  Shapes shapes_;
-  NodeMap<bool> partial_;  // Whether the node computes a shape of which only a part is known.
+  const FoldingLimits& limits_;
+  Memory& memory_;
 };
 
 }  // namespace
 
-void FoldConstantExpressions(Rewriter& rw, FoldingRules& rules) {
-  Graph& graph = rw.graph();
-  Evaluator evaluator(graph);
-  int folded = 0;
-  RemoveUnneededNodes(graph);
-  for (int round = 0; round < kMostSweeps; ++round) {
-    const int64_t edits = graph.edits();
-    Sweep sweep(rw, rules, evaluator, folded);
-    for (Node* node : TopologicalOrder(graph)) sweep.Visit(*node);
-    const bool collapsed = CollapseConstantBranches(rw);
-    if (graph.edits() != edits) RemoveUnneededNodes(graph);
-    if (!collapsed) break;
-  }
+Rule FoldingRule(const FoldingLimits& limits) {
+  auto fold = [&limits, memory = Memory()](Node& node, Rewriter& rw) mutable {
+    Folder(rw, limits, memory).Visit(node);
+  };
+  return {"fold_constants", {}, "Replaces constant expressions, and what static shapes tell, by their values.", fold};
 }
 
 }  // namespace graph_transforms

@@ -2,86 +2,94 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "cc/graph/order.h"
 
 namespace graph_transforms {
 namespace {
 
-// Weights are told apart by their first bytes, and read in full only where those agree.
-NodeMap<uint64_t> DigestContents(const Graph& graph) {
-  constexpr size_t kSampleBytes = 64;
-  NodeMap<uint64_t> digests;
-  std::vector<const Node*> sampled;
-  absl::flat_hash_map<uint64_t, int> counts;
-  for (const Node& node : graph) {
-    const Blob content = node.content();
-    if (content.empty()) continue;
-    const Blob sample = content.Slice(0, std::min(kSampleBytes, content.size()));
-    digests[node] = absl::HashOf(node.FindAttr(kValueAttr), sample.Fingerprint());
-    if (content.size() <= kSampleBytes) continue;
-    sampled.push_back(&node);
-    ++counts[digests[node]];
-  }
-  for (const Node* node : sampled) {
-    if (counts[digests[*node]] > 1) digests[*node] = node->content().Fingerprint();
-  }
-  return digests;
+// Weights are told apart by this many of their first bytes, and read in full only where those agree.
+constexpr size_t kSampleBytes = 64;
+
+bool AreAlike(const Node& a, const Node& b) {
+  return a.op() == b.op() && a.device() == b.device() && a.attrs() == b.attrs() && a.inputs() == b.inputs() &&
+         a.controls() == b.controls() && a.content() == b.content();
 }
-
-struct Candidate {
-  Node* node;
-  size_t hash;
-
-  Candidate(Node& node, uint64_t content_digest) : node(&node) {
-    hash = absl::HashOf(&node.op_info(), node.device(), node.attrs(), content_digest);
-    for (const Output& edge : node.inputs()) hash = absl::HashOf(hash, edge.node, edge.port);
-    for (const Output& edge : node.controls()) hash = absl::HashOf(hash, edge.node);
-  }
-
-  bool operator==(const Candidate& other) const {
-    const Node &a = *node, &b = *other.node;
-    return hash == other.hash && a.op() == b.op() && a.device() == b.device() && a.attrs() == b.attrs() &&
-           a.inputs() == b.inputs() && a.controls() == b.controls() && a.content() == b.content();
-  }
-
-  template <typename H>
-  friend H AbslHashValue(H state, const Candidate& candidate) {
-    return H::combine(std::move(state), candidate.hash);
-  }
-};
 
 bool MayMerge(Rewriter& rw, const Node& node) {
   return !node.listed() && !IsAnyPlaceholder(node) && !FeedsLoopVariable(node) &&
          rw.effects().Of(node) == Effect::kNone;
 }
 
+// Remembers the nodes that it is shown. They may change or go afterwards.
+class Twins {
+ public:
+  // An earlier node that is like this one, or null.
+  Node* Find(Rewriter& rw, Node& node) {
+    if (!MayMerge(rw, node)) return nullptr;
+    const Blob& content = node.content();
+    size_t hash = absl::HashOf(&node.op_info(), node.device(), node.attrs());
+    if (!content.empty())
+      hash = absl::HashOf(hash, content.Slice(0, std::min(kSampleBytes, content.size())).Fingerprint());
+    for (const Output& edge : node.inputs()) hash = absl::HashOf(hash, edge.node, edge.port);
+    for (const Output& edge : node.controls()) hash = absl::HashOf(hash, edge.node);
+
+    Node** seen = &by_hash_[hash];
+    const auto is_other = [&] { return *seen && *seen != &node && !(*seen)->removed() && !(*seen)->listed(); };
+    if (is_other() && content.size() > kSampleBytes && !AreAlike(**seen, node)) {
+      seen = &by_hash_[absl::HashOf(hash, content.Fingerprint())];
+    }
+    if (is_other() && AreAlike(**seen, node)) return *seen;
+    *seen = &node;
+    return nullptr;
+  }
+
+ private:
+  absl::flat_hash_map<size_t, Node*> by_hash_;
+};
+
+void MoveAllReaders(Node& node, Node& twin) {
+  node.MoveReaders([&](int port) { return Output(twin, port); });
+  node.MoveControlReaders(twin);
+}
+
+auto MergeIf(bool weights) {
+  return [weights, twins = Twins()](Node& node, Rewriter& rw) mutable {
+    Node* twin = (node.content().size() > kSampleBytes) == weights ? twins.Find(rw, node) : nullptr;
+    if (!twin) return;
+    MoveAllReaders(node, *twin);
+    rw.graph().Remove(node);
+  };
+}
+
 }  // namespace
 
 void MergeDuplicates(Rewriter& rw) {
   Graph& graph = rw.graph();
-  NodeMap<uint64_t> digests = DigestContents(graph);
   NodeMap<int> positions;
   int position = 0;
   for (const Node& node : graph) positions[node] = position++;
 
-  absl::flat_hash_set<Candidate> distinct;
-  distinct.reserve(graph.size());
+  Twins twins;
   for (Node* node : TopologicalOrder(graph)) {
-    if (!MayMerge(rw, *node)) continue;
-    const auto [entry, added] = distinct.emplace(*node, digests[*node]);
-    if (added) continue;
-    Node& twin = *entry->node;
-    node->MoveReaders([&](int port) { return Output(twin, port); });
-    node->MoveControlReaders(twin);
-    if (positions[*node] < positions[twin]) {
-      positions[twin] = positions[*node];
-      graph.PassName(*node, twin);
+    Node* twin = twins.Find(rw, *node);
+    if (!twin) continue;
+    MoveAllReaders(*node, *twin);
+    if (positions[*node] < positions[*twin]) {
+      positions[*twin] = positions[*node];
+      graph.PassName(*node, *twin);
     } else {
       graph.Remove(*node);
     }
   }
+}
+
+std::vector<Rule> MergingRules() {
+  return {
+      {"merge_duplicates", {}, "Merges nodes that compute the same.", MergeIf(/*weights=*/false)},
+      // Once weights are shared, little can be folded into them.
+      {"merge_equal_weights", {"Const"}, "Stores equal weights once.", MergeIf(/*weights=*/true), Rule::kLast},
+  };
 }
 
 }  // namespace graph_transforms

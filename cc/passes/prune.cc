@@ -99,27 +99,7 @@ void CutAtComputedInputs(Rewriter& rw) {
 }
 
 void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node&, Node&)> unwanted_edge) {
-  Conditions& conditions = rw.conditions();
-  for (Node& node : rw.graph()) {
-    if (node.controls().empty()) continue;
-    const auto unwanted = [&](Node& source) { return unwanted_edge(source, node); };
-    // A Merge runs whether or not its control inputs are on a branch taken.
-    if (IsMerge(node)) {
-      node.RemoveControlsIf(unwanted);
-      continue;
-    }
-    Conditions::Id held = conditions.OfDataInputs(node);
-    for (const Output& edge : node.controls()) {
-      if (!unwanted(*edge)) held = conditions.Both(held, conditions.Of(edge));
-    }
-    node.RemoveControlsIf([&](Node& source) {
-      if (!unwanted(source)) return false;
-      const Conditions::Id needed = conditions.Of({source, kControlPort});
-      if (conditions.Implies(held, needed)) return true;
-      held = conditions.Both(held, needed);
-      return false;
-    });
-  }
+  for (Node& node : rw.graph()) rw.RemoveControls(node, [&](Node& source) { return unwanted_edge(source, node); });
 }
 
 }  // namespace graph_transforms

@@ -2,60 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
-#include "cc/rewrite/shapes.h"
+#include "cc/rewrite/op_kinds.h"
 
 namespace graph_transforms {
 namespace {
-
-bool IsScalar(Output output, double wanted) {
-  return output->Is("Const") && output->attr(kValueAttr).tensor().tensor_shape().dim_size() == 0 &&
-         ConstantFloat(output) == wanted;
-}
-
-// The operand of a two-operand node whose other operand is this scalar.
-std::optional<Output> OperandBeside(const Node& node, double scalar, bool commutes) {
-  if (IsScalar(node.input(1), scalar)) return node.input(0);
-  if (commutes && IsScalar(node.input(0), scalar)) return node.input(1);
-  return std::nullopt;
-}
-
-bool IsUniformNoise(const Node& node) {
-  return node.Is("RandomUniform") || absl::StartsWith(node.op(), "StatelessRandomUniform");
-}
-
-// The noise behind floor(1 + noise) or noise >= 0: masks that keep everything, as noise lies in [0, 1).
-Node* NoiseOfFullMask(Output mask) {
-  if (mask->Is("Cast") && !mask->fed()) mask = mask->input(0);
-  std::optional<Output> noise;
-  if (mask->fed()) return nullptr;
-  if (mask->Is("GreaterEqual")) noise = OperandBeside(*mask, 0, /*commutes=*/false);
-  if (mask->Is("Floor") && mask->input(0)->IsAnyOf({"Add", "AddV2"}) && !mask->input(0)->fed()) {
-    noise = OperandBeside(*mask->input(0), 1, /*commutes=*/true);
-  }
-  return noise && IsUniformNoise(**noise) && !(*noise)->fed() ? noise->node : nullptr;
-}
-
-bool HasShapeOf(Shapes& shapes, Node& noise, Output kept) {
-  const Output shape = noise.input(0);
-  if (shape->Is("Shape") && !shape->fed() && shape->input(0) == kept) return true;
-  const PartialShape known = shapes.Of(kept);
-  return known && ElementCount(*known) >= 0 && known == shapes.Of(noise);
-}
-
-// The operand that the node hands on unchanged, if there is one.
-std::optional<Output> UnchangedOperand(Shapes& shapes, Node& node) {
-  const auto if_masked = [&](int mask, int kept) -> std::optional<Output> {
-    Node* noise = NoiseOfFullMask(node.input(mask));
-    if (noise && HasShapeOf(shapes, *noise, node.input(kept))) return node.input(kept);
-    return std::nullopt;
-  };
-  if (node.Is("SelectV2")) return IsScalar(node.input(2), 0) ? if_masked(0, 1) : std::nullopt;
-  if (!node.Is("Mul")) return OperandBeside(node, node.Is("RealDiv"), node.IsAnyOf({"Add", "AddV2"}));
-  if (const std::optional<Output> operand = OperandBeside(node, 1, /*commutes=*/true)) return operand;
-  if (const std::optional<Output> operand = if_masked(1, 0)) return operand;
-  return if_masked(0, 1);
-}
 
 bool IsDropoutNoise(const Node& node, int hops_left = 4) {
   return std::any_of(node.uses().begin(), node.uses().end(), [&](const Use& use) {
@@ -90,21 +40,6 @@ std::string HowToSwitchOff(const Graph& graph) {
 }
 
 }  // namespace
-
-void RemoveIdleDropout(Rewriter& rw) {
-  Shapes shapes(rw.graph());
-  rw.Apply({"Mul", "RealDiv", "Add", "AddV2", "Sub", "SelectV2"}, [&](Node& node) {
-    const std::optional<Output> operand = UnchangedOperand(shapes, node);
-    if (!operand) return;
-    const DataType dtype = node.attr("T").type();
-    for (const Output& input : node.CopyInputs()) {
-      if (input->Is("Const")) rw.InheritControls(node, *input);
-    }
-    rw.KeepInsideWith(node, node);
-    rw.Become(node, "Identity", {*operand}).SetType("T", dtype);
-    rw.Bypass(node);
-  });
-}
 
 std::vector<std::string> WarningsAboutTrainingMode(const Graph& graph) {
   std::vector<const Graph*> graphs = {&graph};

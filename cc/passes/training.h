@@ -8,9 +8,6 @@
 
 namespace graph_transforms {
 
-// Removes dropout whose rate is the constant 0, along with multiplications by 1 and additions of 0.
-void RemoveIdleDropout(Rewriter& rw);
-
 // One warning, with its fix, if dropout is live, and one if a batch norm is in training mode.
 std::vector<std::string> WarningsAboutTrainingMode(const Graph& graph);
 

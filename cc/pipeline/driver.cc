@@ -129,6 +129,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
   std::optional<Graph> backup;
   if (step.ignore_errors) backup.emplace(graph);
   std::optional<std::string> ignored;
+  std::map<std::string, int64_t> rules;
   try {
     transform.CheckValues(step.parameters);
     TransformFuncContext context(transform, step.parameters, report);
@@ -138,6 +139,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
     graph.interface().FindPending();
     if (ChecksItself()) graph.CheckConsistency();
     RecordDeclined(transform, rw, report);
+    rules = std::move(rw.rule_counts());
   } catch (const Error& error) {
     if (!backup) throw error.Within(transform.name);
     graph = *backup;
@@ -145,7 +147,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
     report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));
   }
   report.steps.push_back({std::string(transform.name), absl::ToDoubleSeconds(absl::Now() - start),
-                          ignored ? 0 : graph.edits() - edits, ignored});
+                          ignored ? 0 : graph.edits() - edits, ignored, std::move(rules)});
 }
 
 void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::string_view)>& announce) const {

@@ -80,7 +80,7 @@ std::string Transform::Describe() const {
                     parameter.default_value ? absl::StrCat("; default `", *parameter.default_value, "`") : "",
                     "): ", parameter.help, "\n");
   }
-  return text;
+  return more_help ? absl::StrCat(text, "\n", more_help()) : text;
 }
 
 std::vector<std::string> TransformFuncContext::Strings(std::string_view key) const { return ValuesOf(given_, key); }

@@ -60,6 +60,8 @@ using TransformFunc = void (*)(TransformFuncContext& context, Rewriter& rw);
 
 struct Transform {
   Transform& Help(std::string_view text) { return help = text, *this; }
+  // What follows the parameters in its help.
+  Transform& MoreHelp(std::string (*write)()) { return more_help = write, *this; }
   Transform& Takes(const Parameter& parameter) { return parameters.push_back(parameter), *this; }
   // Nodes that it makes have one of these in their names, and may be listed as inputs or outputs.
   Transform& MakesNamesWith(std::vector<std::string_view> parts) { return name_parts = std::move(parts), *this; }
@@ -81,6 +83,7 @@ struct Transform {
   std::string_view name;
   TransformFunc run;
   std::string_view help = {};
+  std::string (*more_help)() = nullptr;
   std::vector<Parameter> parameters = {};
   std::vector<std::string_view> name_parts = {};
   std::optional<std::pair<std::string_view, std::string_view>> renames = {};

@@ -20,7 +20,11 @@ Json::Value Describe(const Verification& check) {
 
 std::string ToJson(const Report& report) {
   const auto step = [](const Report::Step& s) {
-    return JsonObject({{"name", s.name}, {"seconds", s.seconds}, {"edits", s.edits}, {"error", OrNull(s.error)}});
+    return JsonObject({{"name", s.name},
+                       {"seconds", s.seconds},
+                       {"edits", s.edits},
+                       {"error", OrNull(s.error)},
+                       {"rules", JsonMap(s.rules)}});
   };
   const auto declined = [](const Report::Declined& d) {
     return JsonObject({{"transform", d.transform}, {"node", d.node}, {"reason", d.reason}});

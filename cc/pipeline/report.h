@@ -24,7 +24,8 @@ struct Report : Remarks {
     std::string name;
     double seconds;
     int64_t edits;
-    std::optional<std::string> error;  // One that ignore_errors let pass.
+    std::optional<std::string> error;      // One that ignore_errors let pass.
+    std::map<std::string, int64_t> rules;  // How often each rule rewrote something.
   };
 
   std::string input_format, output_format;

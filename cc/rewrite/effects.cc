@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "cc/graph/ports.h"
+#include "cc/rewrite/op_kinds.h"
 #include "tensorflow/core/framework/op_def.pb.h"
 
 namespace graph_transforms {
@@ -25,10 +26,23 @@ bool ReachesOutside(const Node& node) {
                        "GenerateVocabRemapping"});
 }
 
-bool ReadsDescriptorFile(const Node& node) {
+// A print to a file is a log that someone keeps, and no aid to debugging.
+bool NamesFile(const Node& node) {
+  if (node.Is("PrintV2")) return absl::StrContains(node.attr("output_stream").s(), "://");
   if (!node.IsAnyOf({"DecodeProtoV2", "EncodeProto"})) return false;
   const std::string& source = node.attr("descriptor_source").s();
   return !source.empty() && source != "local://" && !absl::StartsWith(source, "bytes://");
+}
+
+constexpr std::string_view kInPlaceOps[] = {"InplaceAdd", "InplaceSub", "InplaceUpdate", "_ParallelConcatUpdate"};
+
+bool UpdatesInPlace(const Node& node) { return std::count(std::begin(kInPlaceOps), std::end(kInPlaceOps), node.op()); }
+
+// Whether the node's result may be the very memory of one of its inputs.
+bool MayShareMemory(const Node& node) {
+  return IsReshaping(node) || IsControlFlow(node) || IsDebugOp(node) || OnlyCallsFunctions(node) ||
+         node.IsAnyOf({"Identity", "IdentityN", "StopGradient", "PreventGradient", "EnsureShape", "Bitcast", "Slice",
+                       "StridedSlice", "Split", "SplitV", "Unpack", "PlaceholderWithDefault", "PartitionedCall"});
 }
 
 Effect OfOp(const Node& node) {
@@ -37,7 +51,8 @@ Effect OfOp(const Node& node) {
   if (IsDebugOp(node)) return Effect::kDebug;
   if (OnlyReadsState(node)) return Effect::kRead;
   if (OnlyCallsFunctions(node) || node.IsAnyOf({"_Arg", "_Retval"})) return Effect::kNone;
-  return def->is_stateful() || ReachesOutside(node) || TakesReference(node) ? Effect::kWrite : Effect::kNone;
+  return def->is_stateful() || ReachesOutside(node) || TakesReference(node) || UpdatesInPlace(node) ? Effect::kWrite
+                                                                                                    : Effect::kNone;
 }
 
 }  // namespace
@@ -50,7 +65,8 @@ bool IsDebugOp(const Node& node) {
 Effect Effects::Of(const Node& node) {
   const auto [entry, added] = of_op_.try_emplace(&node.op_info());
   if (added) entry->second = OfOp(node);
-  Effect effect = ReadsDescriptorFile(node) ? Effect::kWrite : entry->second;
+  Effect effect = NamesFile(node) ? Effect::kWrite : entry->second;
+  if (node.overwritten()) effect = std::max(effect, Effect::kRead);
   library_.ForEachReferenced(node, [&](const Function& function) { effect = std::max(effect, OfFunction(function)); });
   return effect;
 }
@@ -66,12 +82,45 @@ Effect Effects::OfFunction(const Function& function) {
   return of_function_[&function] = effect;
 }
 
+Effect Effects::Anywhere(const Graph& graph) {
+  if (!anywhere_) {
+    anywhere_ = Effect::kNone;
+    for (const Node& node : graph) anywhere_ = std::max(*anywhere_, Of(node));
+  }
+  return *anywhere_;
+}
+
+bool MayUpdateInPlace(const Graph& graph) {
+  for (const auto& function : graph.library().functions()) {
+    if (!graph.pool().MayUseAnyOp(kInPlaceOps) && absl::StrContains(function->encoded().view(), "Inplace"))
+      function->body();  // Reading it tells the pool of its ops.
+  }
+  return graph.pool().MayUseAnyOp(kInPlaceOps);
+}
+
+void MarkTensorsUpdatedInPlace(Graph& graph) {
+  if (!MayUpdateInPlace(graph)) return;
+  Effects effects(graph.library());
+  std::vector<Node*> updated;
+  for (const Node& node : graph) {
+    if (UpdatesInPlace(node)) updated.push_back(node.input(0).node);
+    bool calls = false;
+    graph.library().ForEachReferenced(node, [&](const Function&) { calls = true; });
+    if (!calls || effects.Of(node) != Effect::kWrite) continue;
+    for (const Output& argument : node.inputs()) updated.push_back(argument.node);
+  }
+  NodeMap<bool> reached = Ancestors(updated, [](const Node& node) { return !MayShareMemory(node); });
+  for (Node& node : graph) {
+    if (reached[node]) node.MarkOverwritten();
+  }
+}
+
 Effect Effects::UpTo(Node& root) {
   walk_.Visit(root, [&](Node& node) {
     Effect effect = Of(node);
     for (const Output& edge : node.inputs()) {
       // The walk has not seen the body of the loop yet.
-      effect = std::max(effect, IsBackEdge(*edge, node) ? Effect::kWrite : up_to_[*edge]);
+      effect = std::max(effect, IsBackEdge(*edge, node) ? Anywhere(node.graph()) : up_to_[*edge]);
     }
     for (const Output& edge : node.controls()) effect = std::max(effect, up_to_[*edge]);
     up_to_[node] = effect;

@@ -1,3 +1,4 @@
+// What running a node does besides computing its outputs, and so whether it may be folded, merged or dropped.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -6,7 +7,7 @@
 
 namespace graph_transforms {
 
-// What running a node does besides computing its outputs from its inputs, from least to most.
+// From least to most.
 enum class Effect : char {
   kNone,
   kDebug,  // It checks or prints.
@@ -24,6 +25,8 @@ class Effects {
   Effect Of(const Node& node);
   // The greatest among the node and all that it waits for.
   Effect UpTo(Node& node);
+  // The greatest in the graph.
+  Effect Anywhere(const Graph& graph);
 
  private:
   Effect OfFunction(const Function& function);
@@ -31,10 +34,16 @@ class Effects {
   const Library& library_;
   absl::flat_hash_map<const Op*, Effect> of_op_;
   absl::flat_hash_map<const Function*, Effect> of_function_;
+  std::optional<Effect> anywhere_;
   int call_depth_ = 0;
   PostOrder walk_;
   NodeMap<Effect> up_to_;
 };
+
+// InplaceAdd and its relatives write into their input, though their definitions do not say so.
+bool MayUpdateInPlace(const Graph& graph);
+// Marks each node whose result they may write into, so that it is neither folded, merged nor bypassed.
+void MarkTensorsUpdatedInPlace(Graph& graph);
 
 // Functions nested deeper than this are treated as opaque.
 inline constexpr int kDeepestCall = 100;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cc/graph/graph.h"
+#include "cc/rewrite/op_kinds.h"
 
 namespace graph_transforms {
 
@@ -15,6 +16,10 @@ struct WeightLayout {
   int axis;
   int axes = 1;
 };
+
+inline OpNames LayerOps() {
+  return {"Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "Conv3D", "Conv3DBackpropInputV2", "MatMul"};
+}
 
 inline std::optional<WeightLayout> WeightLayoutOf(const Node& layer) {
   if (layer.Is("Conv2D")) return WeightLayout{4, 3};

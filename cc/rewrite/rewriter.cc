@@ -32,6 +32,14 @@ std::optional<double> ConstantFloat(Output output) {
   return value->Floats().front();
 }
 
+bool IsScalar(Output output, double wanted) {
+  const Node* constant = ConstBehind(output);
+  if (!constant || constant->attr(kValueAttr).tensor().tensor_shape().dim_size() > 0) return false;
+  const std::optional<Tensor> value = constant->value();
+  if (!value || !IsFloat(value->dtype())) return value && value->Ints().size() == 1 && value->Ints()[0] == wanted;
+  return value->Floats() == Tensor::OfFloats(value->dtype(), {}, {wanted}).Floats();
+}
+
 bool IsPrivateTo(const Node& node, const Node& reader) {
   const std::optional<Use> use = node.SoleDataUse();
   return !node.listed() && use && use->reader == &reader;
@@ -55,9 +63,15 @@ Effects& Rewriter::effects() {
   return *effects_;
 }
 
+Shapes& Rewriter::shapes() {
+  if (!shapes_) shapes_ = std::make_unique<Shapes>(graph_);
+  return *shapes_;
+}
+
 void Rewriter::ForgetAnalyses() {
   conditions_.reset();
   effects_.reset();
+  MarkTensorsUpdatedInPlace(graph_);
   anchors_ = {};
 }
 
@@ -157,6 +171,36 @@ void Rewriter::KeepInsideWith(Node& node, const Node& like) {
     WaitFor(node, input);
     held = conditions().Both(held, needed);
   }
+}
+
+void Rewriter::KeepInside(Node& node, Output tensor) {
+  constexpr int kMostHops = 64;
+  const Conditions::Id needed = conditions().Of(tensor);
+  const auto is_inside = [&](const Output& edge) { return conditions().Of(edge) == needed; };
+  for (int hop = 0; hop < kMostHops && !IsControlFlow(*tensor) && !tensor->fed(); ++hop) {
+    const auto edges = tensor->inputs().empty() ? tensor->controls() : tensor->inputs();
+    const auto earlier = std::find_if(edges.begin(), edges.end(), is_inside);
+    if (earlier == edges.end()) break;
+    tensor = *earlier;
+  }
+  tensor.port == kControlPort ? node.AddControl(*tensor) : WaitFor(node, tensor);
+}
+
+void Rewriter::RemoveControls(Node& node, absl::FunctionRef<bool(Node&)> unwanted) {
+  if (node.controls().empty()) return;
+  // A Merge runs whether or not its control inputs are on a branch taken.
+  if (IsMerge(node)) return node.RemoveControlsIf(unwanted);
+  Conditions::Id held = conditions().OfDataInputs(node);
+  for (const Output& edge : node.controls()) {
+    if (!unwanted(*edge)) held = conditions().Both(held, conditions().Of(edge));
+  }
+  node.RemoveControlsIf([&](Node& source) {
+    if (!unwanted(source)) return false;
+    const Conditions::Id needed = conditions().Of({source, kControlPort});
+    if (conditions().Implies(held, needed)) return true;
+    held = conditions().Both(held, needed);
+    return false;
+  });
 }
 
 void Rewriter::StandInFor(Node& node, Node& replaced) {

@@ -4,6 +4,7 @@
 // A rule matches, then checks, then edits. If a check fails it calls Decline, which is not an error.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@
 #include "cc/graph/ports.h"
 #include "cc/rewrite/conditions.h"
 #include "cc/rewrite/effects.h"
+#include "cc/rewrite/shapes.h"
 
 namespace graph_transforms {
 
@@ -31,6 +33,9 @@ std::vector<int64_t> ConstantInts(Output output);
 // The same, for a float tensor with one element.
 std::optional<double> ConstantFloat(Output output);
 
+// Whether the tensor is a constant with this one element, of a float or integer type, and of rank 0.
+bool IsScalar(Output output, double value);
+
 // Whether `reader` is the only one, caller included, that sees the node's result.
 bool IsPrivateTo(const Node& node, const Node& reader);
 // The same for a constant operand, and for each node between it and its Const.
@@ -38,15 +43,17 @@ bool IsPrivateConstant(Output constant, const Node& reader);
 
 class Rewriter {
  public:
-  explicit Rewriter(Graph& graph) : graph_(graph) {}
+  explicit Rewriter(Graph& graph) : graph_(graph) { MarkTensorsUpdatedInPlace(graph); }
 
   Graph& graph() const { return graph_; }
   Conditions& conditions();
   Effects& effects();
-  // Analyses stay true under rewrites that keep every tensor's meaning. After others, call this.
+  Shapes& shapes();
+  // Shapes follow every edit. Conditions and effects stay true under rewrites that keep every tensor's meaning; after
+  // others, call this.
   void ForgetAnalyses();
 
-  // Calls `rule` on each node with one of these ops that the caller does not feed, sources first.
+  // Calls `rule` once on each node with one of these ops that the caller does not feed, sources first.
   void Apply(std::initializer_list<std::string_view> ops, absl::FunctionRef<void(Node&)> rule);
 
   template <typename... Words>
@@ -54,6 +61,12 @@ class Rewriter {
     declined_.push_back({node.name(), absl::StrCat(words...)});
   }
   std::vector<Declined>& declined() { return declined_; }
+  // How often each rule has rewritten something.
+  std::map<std::string, int64_t>& rule_counts() { return rule_counts_; }
+
+  // Gives the readers of `old`, of which only the first output may be in use, an equal tensor instead, and removes what
+  // only `old` needed. A new node takes over its name. Whatever the removed nodes waited for is still waited for.
+  void Replace(Node& old, Output replacement);
 
   // A new node that stands just before `like`, on its device.
   Node& AddNode(Node& like, std::string_view name, std::string_view op, absl::Span<const Output> inputs);
@@ -74,6 +87,11 @@ class Rewriter {
   void WaitFor(Node& node, Output tensor);
   // Adds what control edges it takes to put `node` in each loop and branch that the data inputs of `like` are in.
   void KeepInsideWith(Node& node, const Node& like);
+  // Puts `node` in the loops and branches of a tensor, by waiting for the earliest tensor behind it that is in them
+  // too.
+  void KeepInside(Node& node, Output tensor);
+  // Removes the node's control inputs for which `unwanted` holds, except those that hold it in its loop or branch.
+  void RemoveControls(Node& node, absl::FunctionRef<bool(Node& source)> unwanted);
   // Makes `node` wait for whatever matters among all that `replaced` waits for: controls, loops, branches and effects.
   void StandInFor(Node& node, Node& replaced);
 
@@ -91,12 +109,15 @@ class Rewriter {
 
  private:
   std::vector<Node*> ControlsToPassOn(Node& node, size_t heirs);
+  std::vector<Output> RemoveUnusedBehind(std::vector<Output> tensors, Node& heir);
 
   Graph& graph_;
   std::unique_ptr<Conditions> conditions_;
   std::unique_ptr<Effects> effects_;
+  std::unique_ptr<Shapes> shapes_;
   NodeMap<std::vector<Node*>> anchors_;
   std::vector<Declined> declined_;
+  std::map<std::string, int64_t> rule_counts_;
 };
 
 }  // namespace graph_transforms

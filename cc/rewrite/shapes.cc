@@ -3,107 +3,103 @@
 #include <algorithm>
 
 #include "cc/graph/ports.h"
+#include "cc/rewrite/op_kinds.h"
 
 namespace graph_transforms {
 namespace {
-
-// Larger tensors are data, not shapes.
-constexpr int64_t kMostFollowedElements = 256;
-
-bool IsIndexType(DataType dtype) { return dtype == tensorflow::DT_INT32 || dtype == tensorflow::DT_INT64; }
-
-void SetValue(Fact& fact, const Tensor& value) {
-  const std::vector<int64_t> elements = value.Ints();
-  fact.shape = value.dims();
-  fact.value = value;
-  fact.partial = std::count(elements.begin(), elements.end(), Fact::kUnknown) > 0;
-}
 
 Fact OfConst(const Node& node) {
   const tensorflow::TensorProto& proto = node.attr(kValueAttr).tensor();
   Fact fact{ShapeOf(proto.tensor_shape()), std::nullopt};
   const int64_t count = fact.shape ? ElementCount(*fact.shape) : -1;
-  if (count == 1 || (count <= kMostFollowedElements && IsIndexType(proto.dtype()))) fact.value = node.value();
+  const bool is_small = count == 1 || (count <= kMostFollowedElements && IsIndexType(proto.dtype()));
+  if (is_small) fact.value = node.value();
   return fact;
-}
-
-// The result of Shape, ShapeN, Size or Rank on a tensor of this shape.
-void Measure(const Node& node, const PartialShape& shape, Fact& result) {
-  const DataType dtype = node.Is("Rank") ? tensorflow::DT_INT32 : node.attr("out_type").type();
-  if (!shape || !IsIndexType(dtype)) return;
-  Dims values = *shape;
-  if (node.Is("Rank")) values = {static_cast<int64_t>(shape->size())};
-  if (node.Is("Size")) values = {ElementCount(*shape)};
-  for (int64_t& value : values) {
-    if (value < 0 || value > std::numeric_limits<int32_t>::max()) value = Fact::kUnknown;
-  }
-  const bool scalar = node.IsAnyOf({"Rank", "Size"});
-  SetValue(result, Tensor::OfInts(dtype, scalar ? Dims() : Dims{static_cast<int64_t>(values.size())}, values));
-}
-
-// Whether the op only moves the elements of this input about, so that unknown ones stay recognisable.
-bool MovesElementsOf(const Node& node, int slot) {
-  if (node.Is("Pack")) return true;
-  if (node.Is("ConcatV2")) return slot + 1 < node.input_count();
-  if (node.IsAnyOf({"Concat", "Split"})) return slot > 0;
-  if (node.Is("Cast")) return IsIndexType(node.attr("DstT").type());
-  return slot == 0 && node.IsAnyOf({"Identity", "StridedSlice", "Slice", "Gather", "GatherV2", "Unpack", "SplitV",
-                                    "Reshape", "Squeeze", "ExpandDims"});
-}
-
-bool IsElementwise(const Node& node) {
-  return node.IsAnyOf({"Add", "AddV2", "Sub", "Mul", "FloorDiv", "FloorMod", "Maximum", "Minimum"});
-}
-
-Tensor WithUnknownsAsOne(const Tensor& value) {
-  std::vector<int64_t> elements = value.Ints();
-  std::replace(elements.begin(), elements.end(), Fact::kUnknown, int64_t{1});
-  return Tensor::OfInts(value.dtype(), value.dims(), elements);
-}
-
-// An element of an elementwise result is unknown where one of either operand is.
-Tensor WithUnknownsOf(absl::Span<const Fact* const> operands, const Tensor& result) {
-  std::vector<int64_t> elements = result.Ints();
-  for (const Fact* operand : operands) {
-    if (!operand->partial) continue;
-    const std::vector<int64_t> given = operand->value->Ints();
-    for (size_t i = 0; i < elements.size(); ++i) {
-      if (given.size() != elements.size() || given[i] == Fact::kUnknown) elements[i] = Fact::kUnknown;
-    }
-  }
-  return Tensor::OfInts(result.dtype(), result.dims(), elements);
 }
 
 void Refine(PartialShape& shape, const PartialShape& hint) {
   if (!shape) shape = hint;
   if (!hint || hint->size() != shape->size()) return;
   for (size_t axis = 0; axis < hint->size(); ++axis) {
-    if ((*shape)[axis] < 0) (*shape)[axis] = (*hint)[axis];
+    if ((*shape)[axis] < 0 && (*hint)[axis] >= 0) (*shape)[axis] = (*hint)[axis];
   }
 }
 
+// Where TensorFlow's shape function would claim more than is certain.
+bool HasUnsteadyShape(const Node& node) {
+  // A reference variable may be assigned another shape.
+  const auto reshapes = [](const Use& use) {
+    return use.reader->Is("Assign") && !use.reader->attr("validate_shape").b();
+  };
+  if (node.Is("VariableV2")) return std::any_of(node.uses().begin(), node.uses().end(), reshapes);
+  // Without stated shapes TensorFlow assumes that a loop keeps those it starts with.
+  if (node.IsAnyOf({"While", "StatelessWhile"})) return node.attr("output_shapes").list().shape().empty();
+  return node.Is("Variable");
+}
+
 }  // namespace
+
+PartialShape Broadcast(const PartialShape& a, const PartialShape& b) {
+  if (!a || !b) return std::nullopt;
+  Dims dims = a->size() >= b->size() ? *a : *b;
+  const Dims& shorter = a->size() >= b->size() ? *b : *a;
+  for (size_t i = 0; i < shorter.size(); ++i) {
+    int64_t& size = dims[dims.size() - shorter.size() + i];
+    const int64_t other = shorter[i];
+    if (size == other || other == 1) continue;
+    // An unknown size must be either 1 or the known size that it meets.
+    size = size == 1 || (size < 0 && other >= 0) ? other : size >= 0 && other < 0 ? size : -1;
+  }
+  return dims;
+}
+
+PartialShape Shapes::WithoutSymbols(PartialShape shape) {
+  for (size_t axis = 0; shape && axis < shape->size(); ++axis) (*shape)[axis] = std::max<int64_t>((*shape)[axis], -1);
+  return shape;
+}
 
 std::optional<Tensor> Shapes::KnownValue(Output output) {
   const Fact& fact = FactAbout(output);
   return fact.partial ? std::nullopt : fact.value;
 }
 
+std::vector<int64_t> Shapes::PartialValue(Output output) {
+  const Fact& fact = FactAbout(output);
+  return fact.partial ? fact.value->Ints() : std::vector<int64_t>();
+}
+
 std::vector<PartialShape> Shapes::IfNotFed(Node& node) {
   FactAbout(node);
   std::vector<PartialShape> shapes;
-  for (const Fact& fact : Infer(node)) shapes.push_back(fact.shape);
+  for (const Fact& fact : Infer(node)) shapes.push_back(WithoutSymbols(fact.shape));
   return shapes;
+}
+
+void Shapes::OnChange(Node& changed) {
+  if (!walk_.Forget(changed)) return;
+  for (std::vector<const Node*> pending = {&changed}; !pending.empty();) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    for (const Use& use : node.uses()) {
+      if (!use.is_control() && walk_.Forget(*use.reader)) pending.push_back(use.reader);
+    }
+  }
 }
 
 const Fact& Shapes::FactAbout(Output output) {
   walk_.Visit(*output, [&](Node& node) {
     // Anything may be fed in place of a computed tensor.
-    std::vector<Fact> facts = node.fed() && !IsAnyPlaceholder(node) ? std::vector<Fact>() : Infer(node);
+    Facts facts = node.fed() && !IsAnyPlaceholder(node) ? Facts() : Infer(node);
     if (trust_stored_shapes_ || node.fed()) {
       const auto& stored = node.attr(kOutputShapesAttr).list().shape();
       facts.resize(std::max<size_t>(facts.size(), stored.size()));
       for (int port = 0; port < stored.size(); ++port) Refine(facts[port].shape, ShapeOf(stored[port]));
+    }
+    for (int port = 0; port < static_cast<int>(facts.size()); ++port) {
+      PartialShape& shape = facts[port].shape;
+      for (int axis = 0; shape && axis < static_cast<int>(shape->size()); ++axis) {
+        if ((*shape)[axis] == -1) (*shape)[axis] = symbols_.NewSize({{{node, port}, axis}});
+      }
     }
     facts_[node] = std::move(facts);
   });
@@ -112,61 +108,89 @@ const Fact& Shapes::FactAbout(Output output) {
 
 const Fact& Shapes::Recorded(Output output) {
   static const Fact nothing;
-  const std::vector<Fact>& facts = facts_[*output];
+  const Facts& facts = facts_[*output];
   return static_cast<size_t>(output.port) < facts.size() ? facts[output.port] : nothing;
 }
 
-std::vector<Fact> Shapes::Infer(const Node& node) {
-  if (!node.op_info().def() || node.Is("Variable")) return {};
-  if (node.Is("ReadVariableOp") && node.input(0)->Is("VarHandleOp"))
-    return {{ShapeOf(node.input(0)->attr("shape").shape()), std::nullopt}};
-  // A reference variable may be assigned another shape.
-  const auto reshapes = [](const Use& use) {
-    return use.reader->Is("Assign") && !use.reader->attr("validate_shape").b();
-  };
-  if (node.Is("VariableV2") && std::any_of(node.uses().begin(), node.uses().end(), reshapes)) return {};
-  // Without stated shapes TensorFlow assumes that a loop keeps those it starts with.
-  if (node.IsAnyOf({"While", "StatelessWhile"}) && node.attr("output_shapes").list().shape().empty()) return {};
+Shapes::Facts Shapes::Infer(const Node& node) {
+  const auto just = [](PartialShape shape) { return Facts{{std::move(shape), std::nullopt}}; };
   if (node.Is("Const")) return {OfConst(node)};
+  if (!node.op_info().def() || HasUnsteadyShape(node)) return {};
+  if (node.Is("ReadVariableOp") && node.input(0)->Is("VarHandleOp"))
+    return just(ShapeOf(node.input(0)->attr("shape").shape()));
 
-  absl::InlinedVector<const Fact*, 4> inputs;
   for (const Output& edge : node.inputs()) {
     if (IsBackEdge(*edge, node)) return {};
-    inputs.push_back(&Recorded(edge));
+    facts_[*edge];  // Makes room first, as that moves the facts.
   }
-  const absl::StatusOr<std::vector<PartialShape>> shapes = evaluator_.InferShapes(node, inputs);
-  if (!shapes.ok()) return {};
-  std::vector<Fact> outputs;
-  for (const PartialShape& shape : *shapes) outputs.push_back({shape, std::nullopt});
-  if (Measures(node)) {
+  absl::InlinedVector<const Fact*, 4> inputs;
+  for (const Output& edge : node.inputs()) inputs.push_back(&Recorded(edge));
+
+  // The most common ops need no shape function, and a Reshape's loses track of symbols.
+  Facts outputs;
+  if (IsUnary(node) || (node.Is("Identity") && inputs.size() == 1)) {
+    outputs = just(inputs[0]->shape);
+  } else if (IsBinary(node)) {
+    outputs = just(Broadcast(inputs[0]->shape, inputs[1]->shape));
+  } else if (node.Is("Reshape") && inputs.size() == 2 && inputs[1]->value && inputs[1]->value->rank() == 1) {
+    outputs = just(OfReshape(*inputs[0], *inputs[1]));
+  } else {
+    outputs = AskTensorFlow(node, inputs);
+  }
+  if (IsMeasuring(node)) {
     for (size_t port = 0; port < outputs.size(); ++port) Measure(node, inputs[port]->shape, outputs[port]);
-  } else if (!inputs.empty()) {
+  } else if (!inputs.empty() && !outputs.empty()) {
     FollowValues(node, inputs, outputs);
   }
   return outputs;
 }
 
-void Shapes::FollowValues(const Node& node, absl::Span<const Fact* const> inputs, std::vector<Fact>& outputs) {
-  const bool elementwise = IsElementwise(node);
-  std::vector<Tensor> values;
-  bool moves = false;
-  for (size_t slot = 0; slot < inputs.size(); ++slot) {
-    const Fact& input = *inputs[slot];
-    const bool moved = MovesElementsOf(node, slot);
-    moves |= moved;
-    if (input.value && IsIndexType(input.value->dtype()) && (!input.partial || moved || elementwise)) {
-      values.push_back(input.partial && elementwise ? WithUnknownsAsOne(*input.value) : *input.value);
-    } else if (moved && node.Is("Pack") && input.shape == Dims() && IsIndexType(node.attr("T").type())) {
-      values.push_back(Tensor::OfInts(node.attr("T").type(), {}, {Fact::kUnknown}));
-    } else {
-      return;
-    }
+Shapes::Facts Shapes::AskTensorFlow(const Node& node, Inputs given) {
+  // A shape function takes the elements of a partial value for sizes, so those that may be negative lose their symbol.
+  std::vector<Fact> adjusted;
+  absl::InlinedVector<const Fact*, 4> inputs(given.begin(), given.end());
+  for (const Fact*& input : inputs) {
+    if (!input->partial) continue;
+    std::vector<int64_t> elements = input->value->Ints();
+    for (int64_t& element : elements) element = symbols_.IsSize(element) ? element : -1;
+    adjusted.reserve(inputs.size());
+    const Tensor sizes = Tensor::OfInts(input->value->dtype(), input->value->dims(), elements);
+    input = &adjusted.emplace_back(Fact{input->shape, sizes, true});
   }
-  if (!moves && !elementwise) return;
-  const auto results = evaluator_.Run(node, values, kMostFollowedElements * sizeof(int64_t));
-  for (size_t port = 0; results.ok() && port < outputs.size(); ++port) {
-    SetValue(outputs[port], elementwise ? WithUnknownsOf(inputs, (*results)[port]) : (*results)[port]);
+  Facts outputs;
+  for (PartialShape& shape : evaluator_.InferShapes(node, inputs).value_or(std::vector<PartialShape>())) {
+    outputs.push_back({std::move(shape), std::nullopt});
   }
+  // Range(0, n, 1) has n elements.
+  const auto scalar = [&](int slot) {
+    return inputs[slot]->value ? inputs[slot]->value->Ints() : std::vector<int64_t>();
+  };
+  if (node.Is("Range") && !outputs.empty() && inputs[1]->partial && scalar(1).size() == 1 &&
+      scalar(0) == std::vector<int64_t>{0} && scalar(2) == std::vector<int64_t>{1}) {
+    outputs[0].shape = Dims{scalar(1)[0]};
+  }
+  return outputs;
+}
+
+PartialShape Shapes::OfReshape(const Fact& input, const Fact& wanted) {
+  const std::vector<int64_t> elements = wanted.value->Ints();
+  Dims dims(elements.begin(), elements.end());
+  for (int64_t& size : dims) size = size >= 0 || (wanted.partial && symbols_.IsSize(size)) ? size : -1;
+  if (!input.shape || std::count(dims.begin(), dims.end(), -1) != 1) return dims;
+
+  // The open size is what the others leave. An unknown size may be 0, so it is never divided by: it only cancels
+  // itself.
+  Dims rest = *input.shape, known;
+  for (int64_t size : dims) {
+    if (size >= 0) known.push_back(size);
+    if (!IsSymbol(size)) continue;
+    const auto same = std::find(rest.begin(), rest.end(), size);
+    if (same == rest.end()) return dims;
+    rest.erase(same);
+  }
+  *std::find(dims.begin(), dims.end(), -1) =
+      symbols_.Quotient(symbols_.Product(rest), ElementCount(known)).value_or(-1);
+  return dims;
 }
 
 }  // namespace graph_transforms

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/match.h"
+#include "cc/rewrite/op_kinds.h"
 
 namespace graph_transforms {
 namespace {
@@ -127,7 +128,7 @@ bool FollowRearrangement(Shapes& shapes, Node& node, ChannelAxis& channels) {
 std::optional<Use> SoleValueUse(const Node& node) {
   std::optional<Use> found;
   for (const Use& use : node.uses()) {
-    if (use.is_control() || Shapes::Measures(*use.reader)) continue;
+    if (use.is_control() || IsMeasuring(*use.reader)) continue;
     if (found || use.port != 0) return std::nullopt;
     found = use;
   }
@@ -162,8 +163,7 @@ std::optional<Link> ArithmeticLink(Rewriter& rw, Node& node, int slot, const Cha
   return std::nullopt;
 }
 
-std::vector<Link> FollowChain(Rewriter& rw, Shapes& shapes, Node& start, ChannelAxis channels,
-                              bool through_batch_norms) {
+std::vector<Link> FollowChain(Rewriter& rw, Node& start, ChannelAxis channels, bool through_batch_norms) {
   const auto is_candidate = [&](const Node& node) { return through_batch_norms || !IsBatchNorm(node); };
   std::vector<Link> chain;
   for (Node* last = &start;; last = chain.back().node) {
@@ -181,7 +181,7 @@ std::vector<Link> FollowChain(Rewriter& rw, Shapes& shapes, Node& start, Channel
     if (node.fed() || !is_candidate(node)) break;
     if (Rearranges(node)) {
       if (use->slot != 0 || (!node.Is("Identity") && !LeadsToArithmetic(&node))) break;
-      if (!FollowRearrangement(shapes, node, channels)) {
+      if (!FollowRearrangement(rw.shapes(), node, channels)) {
         rw.Decline(node, "it is not known to keep the channels of '", start.name(), "' apart");
         break;
       }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "cc/rewrite/rewriter.h"
-#include "cc/rewrite/shapes.h"
 
 namespace graph_transforms {
 
@@ -34,7 +33,6 @@ bool IsBatchNorm(const Node& node);
 std::optional<Link> ArithmeticLink(Rewriter& rw, Node& node, int slot, const ChannelAxis& channels);
 
 // Follows the result of `start` for as long as each node is the only reader of the last. Ends on arithmetic.
-std::vector<Link> FollowChain(Rewriter& rw, Shapes& shapes, Node& start, ChannelAxis channels,
-                              bool through_batch_norms);
+std::vector<Link> FollowChain(Rewriter& rw, Node& start, ChannelAxis channels, bool through_batch_norms);
 
 }  // namespace graph_transforms

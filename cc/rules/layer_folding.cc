@@ -84,8 +84,8 @@ bool FitsType(const Layer& layer, const Affine& affine) {
 
 class LayerFolder {
  public:
-  LayerFolder(Rewriter& rw, Foldable what, SharedWeights shared_weights)
-      : rw_(rw), shapes_(rw.graph()), what_(what), shared_weights_(shared_weights) {}
+  LayerFolder(Rewriter& rw, Foldable what, SharedWeights shared_weights, NodeMap<bool>& tried_together)
+      : rw_(rw), what_(what), shared_weights_(shared_weights), tried_together_(tried_together) {}
 
   // layer(x, w) * s + b  =>  BiasAdd(layer(x, w * s), b)
   void FoldAfterLayer(Node& node) {
@@ -148,7 +148,7 @@ class LayerFolder {
 
  private:
   std::vector<Link> ChainAfter(Node& start, const ChannelAxis& channels) {
-    std::vector<Link> chain = FollowChain(rw_, shapes_, start, channels, what_ != Foldable::kArithmetic);
+    std::vector<Link> chain = FollowChain(rw_, start, channels, what_ != Foldable::kArithmetic);
     while (what_ == Foldable::kBatchNorms && !chain.empty() && !IsBatchNorm(*chain.back().node)) chain.pop_back();
     return chain;
   }
@@ -257,23 +257,23 @@ class LayerFolder {
   }
 
   Rewriter& rw_;
-  Shapes shapes_;
   const Foldable what_;
   const SharedWeights shared_weights_;
-  NodeMap<bool> tried_together_;
+  NodeMap<bool>& tried_together_;
 };
 
 }  // namespace
 
-void FoldIntoLayers(Rewriter& rw, Foldable what, SharedWeights shared_weights) {
-  constexpr std::string_view kBatchNormOps[] = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
-                                                "BatchNormWithGlobalNormalization"};
-  if (what == Foldable::kBatchNorms && !rw.graph().pool().MayUseAnyOp(kBatchNormOps)) return;
-
-  LayerFolder folder(rw, what, shared_weights);
-  rw.Apply({"Conv2D", "DepthwiseConv2dNative", "Conv3D", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "MatMul",
-            "ConcatV2"},
-           [&](Node& node) { node.Is("ConcatV2") ? folder.FoldAfterConcat(node) : folder.FoldAfterLayer(node); });
+Rule LayerFoldingRule(Foldable what, SharedWeights shared_weights) {
+  auto apply = [=, tried_together = NodeMap<bool>()](Node& node, Rewriter& rw) mutable {
+    LayerFolder folder(rw, what, shared_weights, tried_together);
+    node.Is("ConcatV2") ? folder.FoldAfterConcat(node) : folder.FoldAfterLayer(node);
+  };
+  OpNames roots = LayerOps();
+  roots.push_back("ConcatV2");
+  return {"fold_into_layer_before", roots,
+          "Folds batch norms, and scales and shifts by channel, into the convolution or MatMul before them.", apply,
+          Rule::kLate};
 }
 
 }  // namespace graph_transforms

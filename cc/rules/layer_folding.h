@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cc/rewrite/rewriter.h"
+#include "cc/rewrite/rule.h"
 
 namespace graph_transforms {
 
@@ -17,6 +17,6 @@ enum class SharedWeights {
 };
 
 // Folds per-channel scales and offsets that follow a convolution or MatMul into its weights and one BiasAdd.
-void FoldIntoLayers(Rewriter& rw, Foldable what, SharedWeights shared_weights = SharedWeights::kCopy);
+Rule LayerFoldingRule(Foldable what, SharedWeights shared_weights = SharedWeights::kCopy);
 
 }  // namespace graph_transforms

@@ -16,6 +16,7 @@ namespace graph_transforms {
 namespace {
 
 namespace tf = tensorflow;
+using tf::shape_inference::DimensionHandle;
 using tf::shape_inference::InferenceContext;
 using tf::shape_inference::ShapeHandle;
 
@@ -51,19 +52,42 @@ absl::Status Describe(const Node& node, Operation& operation) {
   return tf::InOutTypesForNode(operation.def, op, &operation.input_types, &operation.output_types);
 }
 
-ShapeHandle ToHandle(InferenceContext& context, const PartialShape& shape) {
-  if (!shape) return context.UnknownShape();
-  std::vector<tf::shape_inference::DimensionHandle> dims;
-  for (int64_t size : *shape) dims.push_back(context.MakeDim(std::max<int64_t>(size, -1)));
-  return context.MakeShape(dims);
-}
+// Converts shapes for one shape function, which hands on the handle of a dimension that it does not change.
+class Handles {
+ public:
+  explicit Handles(InferenceContext& context) : context_(context) {}
 
-PartialShape FromHandle(InferenceContext& context, ShapeHandle shape) {
-  if (!context.RankKnown(shape)) return std::nullopt;
-  Dims dims;
-  for (int axis = 0; axis < context.Rank(shape); ++axis) dims.push_back(context.Value(context.Dim(shape, axis)));
-  return dims;
-}
+  ShapeHandle From(const PartialShape& shape) {
+    if (!shape) return context_.UnknownShape();
+    std::vector<DimensionHandle> dims;
+    for (int64_t size : *shape) {
+      dims.push_back(IsSymbol(size) ? HandleOf(size) : context_.MakeDim(std::max<int64_t>(size, -1)));
+    }
+    return context_.MakeShape(dims);
+  }
+
+  PartialShape ToShape(ShapeHandle shape) {
+    if (!context_.RankKnown(shape)) return std::nullopt;
+    Dims dims;
+    for (int axis = 0; axis < context_.Rank(shape); ++axis) {
+      const DimensionHandle dim = context_.Dim(shape, axis);
+      const auto symbol = symbols_.find(dim.Handle());
+      dims.push_back(symbol != symbols_.end() ? symbol->second : std::max<int64_t>(context_.Value(dim), -1));
+    }
+    return dims;
+  }
+
+ private:
+  DimensionHandle HandleOf(int64_t symbol) {
+    const auto [entry, added] = handles_.try_emplace(symbol);
+    if (added) symbols_[(entry->second = context_.UnknownDim()).Handle()] = symbol;
+    return entry->second;
+  }
+
+  InferenceContext& context_;
+  absl::flat_hash_map<int64_t, DimensionHandle> handles_;
+  absl::flat_hash_map<size_t, int64_t> symbols_;
+};
 
 absl::Status TooLarge(int64_t max_bytes) {
   return absl::ResourceExhaustedError(absl::StrCat("its result takes more than ", max_bytes, " bytes"));
@@ -97,13 +121,13 @@ class Evaluator::Impl {
     InferenceContext context(producer_, operation.def, operation.registration->op_def,
                              std::vector<ShapeHandle>(shapes.size()), values, {}, {});
     TF_RETURN_IF_ERROR(context.construction_status());
-    for (size_t i = 0; i < shapes.size(); ++i) context.SetInput(i, ToHandle(context, shapes[i]));
+    Handles handles(context);
+    for (size_t i = 0; i < shapes.size(); ++i) context.SetInput(i, handles.From(shapes[i]));
     std::vector<ShapeHandle> as_shapes;
-    for (const PartialShape& value : partial_values)
-      as_shapes.push_back(value ? ToHandle(context, value) : ShapeHandle());
+    for (const PartialShape& value : partial_values) as_shapes.push_back(value ? handles.From(value) : ShapeHandle());
     context.set_input_tensors_as_shapes(as_shapes);
     TF_RETURN_IF_ERROR(operation.registration->shape_inference_fn(&context));
-    for (size_t i = 0; i < results.size(); ++i) results[i] = FromHandle(context, context.output(static_cast<int>(i)));
+    for (size_t i = 0; i < results.size(); ++i) results[i] = handles.ToShape(context.output(static_cast<int>(i)));
     return results;
   }
 

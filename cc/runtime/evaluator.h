@@ -9,14 +9,15 @@
 
 namespace graph_transforms {
 
+// Numbers from here up to -2^30 are symbols: they stand for unknown integers, and equal symbols for equal ones.
+inline constexpr int64_t kFirstSymbol = std::numeric_limits<int32_t>::min();
+inline bool IsSymbol(int64_t value) { return value >= kFirstSymbol && value < kFirstSymbol / 2; }
+
 // What is known about a tensor without running the graph.
 struct Fact {
-  // Marks the unknown elements of a partly known integer value, such as a shape with an unknown batch size.
-  static constexpr int64_t kUnknown = std::numeric_limits<int32_t>::min();
-
-  PartialShape shape;
+  PartialShape shape;  // Its unknown sizes are symbols.
   std::optional<Tensor> value;
-  bool partial = false;
+  bool partial = false;  // Whether some elements of the value are symbols, as in a shape with an unknown batch size.
 };
 
 // Applies TensorFlow's own shape functions and CPU kernels to one node at a time.
@@ -29,6 +30,8 @@ class Evaluator {
   // Whether the node has the inputs and attributes that its op asks for.
   absl::Status Validate(const Node& node);
 
+  // A size that comes from an input keeps its symbol, and any other unknown size is -1. In a partial value, -1 stands
+  // for any size.
   absl::StatusOr<std::vector<PartialShape>> InferShapes(const Node& node, absl::Span<const Fact* const> inputs);
 
   // For a node without effects. Results of over `max_bytes` in all are refused, if possible before they are computed.

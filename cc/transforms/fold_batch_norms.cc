@@ -1,11 +1,17 @@
 #include "cc/pipeline/registry.h"
+#include "cc/rewrite/worklist.h"
 #include "cc/rules/layer_folding.h"
 
 namespace graph_transforms {
 namespace {
 
-void FoldBatchNorms(TransformFuncContext&, Rewriter& rw) { FoldIntoLayers(rw, Foldable::kArithmetic); }
-void FoldOldBatchNorms(TransformFuncContext&, Rewriter& rw) { FoldIntoLayers(rw, Foldable::kBatchNorms); }
+void FoldBatchNorms(TransformFuncContext&, Rewriter& rw) { ApplyRules(rw, {LayerFoldingRule(Foldable::kArithmetic)}); }
+
+void FoldOldBatchNorms(TransformFuncContext&, Rewriter& rw) {
+  const bool has_any = rw.graph().pool().MayUseAnyOp(
+      {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "BatchNormWithGlobalNormalization"});
+  if (has_any) ApplyRules(rw, {LayerFoldingRule(Foldable::kBatchNorms)});
+}
 
 REGISTER_GRAPH_TRANSFORM("fold_batch_norms", FoldBatchNorms)
     .Help(

@@ -1,11 +1,16 @@
 #include "absl/container/flat_hash_set.h"
+#include "cc/passes/branches.h"
 #include "cc/passes/constant_folding.h"
 #include "cc/passes/default_attrs.h"
 #include "cc/passes/prune.h"
 #include "cc/pipeline/registry.h"
+#include "cc/rewrite/worklist.h"
 
 namespace graph_transforms {
 namespace {
+
+// Each level of constant conditionals inside one another takes a sweep.
+constexpr int kDeepestConstantBranch = 100;
 
 absl::flat_hash_set<std::string> SetOf(const std::vector<std::string>& names) { return {names.begin(), names.end()}; }
 
@@ -31,11 +36,21 @@ void FoldConstants(TransformFuncContext& context, Rewriter& rw) {
   }
 
   const auto ops = SetOf(context.Strings("exclude_op")), names = SetOf(context.Strings("exclude_node"));
-  FoldingRules rules;
-  rules.excluded = [&](const Node& node) { return ops.contains(node.op()) || names.contains(node.name()); };
-  rules.trust_stored_shapes = !clear_output_shapes;
-  rules.max_result_bytes = context.Int("max_constant_size_in_bytes");
-  FoldConstantExpressions(rw, rules);
+  FoldingLimits limits;
+  limits.excluded = [&](const Node& node) { return ops.contains(node.op()) || names.contains(node.name()); };
+  limits.max_result_bytes = context.Int("max_constant_size_in_bytes");
+  std::optional<Shapes> stored_shapes;
+  if (!clear_output_shapes) limits.shapes = &stored_shapes.emplace(graph, /*trust_stored_shapes=*/true);
+
+  RemoveUnneededNodes(graph);
+  Worklist worklist(rw, {FoldingRule(limits)});
+  for (int depth = 0; depth < kDeepestConstantBranch; ++depth) {
+    const int64_t edits = graph.edits();
+    worklist.Sweep();
+    const bool collapsed = CollapseConstantBranches(rw);
+    if (graph.edits() != edits) RemoveUnneededNodes(graph);
+    if (!collapsed) break;
+  }
   AddDefaultAttrs(graph);
 }
 

@@ -20,6 +20,8 @@ class Step:
     """How many changes the transform made to nodes and edges; 0 if it left them alone."""
     error: str | None
     """A failure that `ignore_errors` let pass."""
+    rules: dict[str, int]
+    """How often each rule rewrote something."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,77 @@
+#include "cc/passes/simplify.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "cc/passes/branches.h"
+#include "cc/passes/constant_folding.h"
+#include "cc/passes/duplicates.h"
+#include "cc/passes/prune.h"
+#include "cc/rewrite/worklist.h"
+#include "cc/rules/layer_folding.h"
+#include "cc/rules/rules.h"
+
+namespace graph_transforms {
+namespace {
+
+// One fold may add this much to the file. It depends on the graph in hand alone, so a second run folds no more.
+int64_t AllowedGrowth(const Graph& graph) {
+  constexpr int64_t kFreeBytes = 1 << 10, kShareOfConstants = 4000;
+  int64_t bytes = 0;
+  for (const Node& node : graph) bytes += node.content().size();
+  return kFreeBytes + bytes / kShareOfConstants;
+}
+
+// Nodes that keep weights small, or that tell a later converter how they are quantized.
+bool BelongsToQuantization(const Node& node) {
+  constexpr size_t kLargestCastScalars = 128;
+  if (node.Is("Cast")) {
+    const bool widens = ElementSize(node.attr("DstT").type()) > ElementSize(node.attr("SrcT").type());
+    return widens && node.input(0)->content().size() > kLargestCastScalars;
+  }
+  return node.Is("Dequantize") || absl::StartsWith(node.op(), "FakeQuant") ||
+         absl::StartsWith(node.op(), "QuantizeAndDequantize");
+}
+
+Rules AllRules(const FoldingLimits& limits) {
+  Rules families[] = {
+      IdleNodeRules(), {FoldingRule(limits)}, MergingRules(),
+      DropoutRules(),  ArithmeticRules(),     {LayerFoldingRule(Foldable::kBoth, SharedWeights::kKeepOne)},
+  };
+  Rules all;
+  for (Rules& family : families) std::move(family.begin(), family.end(), std::back_inserter(all));
+  return all;
+}
+
+}  // namespace
+
+std::vector<Rule> DescribeRules() { return AllRules({}); }
+
+void Simplify(Rewriter& rw, const SimplifyOptions& options) {
+  Graph& graph = rw.graph();
+  FoldingLimits limits{BelongsToQuantization};
+  Rules rules = AllRules(limits);
+  const auto is_off = [&](const Rule& rule) {
+    return rule.target > options.target || std::count(options.skipped.begin(), options.skipped.end(), rule.name) > 0;
+  };
+  rules.erase(std::remove_if(rules.begin(), rules.end(), is_off), rules.end());
+  Worklist worklist(rw, std::move(rules));
+
+  // An edit can matter to a distant node, through its shape or its effects, so only a sweep that finds nothing to do
+  // shows that the graph is done. The obstacles that it meets are the ones that remain.
+  const size_t declined_before = rw.declined().size();
+  RemoveUnneededNodes(graph);
+  for (Rule::Stage stage = Rule::kEarly;;) {
+    const int64_t edits = graph.edits();
+    rw.declined().resize(declined_before);
+    rw.ForgetAnalyses();
+    limits.max_growth_bytes = AllowedGrowth(graph);
+    worklist.Sweep(stage);
+    const bool collapsed = CollapseConstantBranches(rw), edited = graph.edits() != edits;
+    if (edited) RemoveUnneededNodes(graph);
+    if (!edited && stage == Rule::kLast) return;
+    if (!collapsed) stage = stage == Rule::kEarly ? Rule::kLate : Rule::kLast;
+  }
+}
+
+}  // namespace graph_transforms

@@ -1,0 +1,22 @@
+// The loop behind optimize_for_inference: every rule, until none applies.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cc/rewrite/rule.h"
+
+namespace graph_transforms {
+
+struct SimplifyOptions {
+  Rule::Target target = Rule::kPortable;
+  std::vector<std::string> skipped;  // Names of rules.
+};
+
+// The one table of rules, in the order in which they are tried. These are for their names and help alone.
+std::vector<Rule> DescribeRules();
+
+// Afterwards no rule applies anywhere in the graph, and it has only what its interface needs.
+void Simplify(Rewriter& rw, const SimplifyOptions& options);
+
+}  // namespace graph_transforms

@@ -1,0 +1,53 @@
+// Writes the new side of a rule as an expression. Its nodes stand before the node that they are to replace, are named
+// after it, and are on its device and in its loop or branch. Arithmetic on constants is left to folding.
+#pragma once
+
+#include <string_view>
+
+#include "cc/rewrite/rewriter.h"
+
+namespace graph_transforms {
+
+// The versions of TensorFlow that brought what rules write, as producer numbers.
+enum class Since {
+  kAddV2 = 24,                     // 1.4
+  kDilations = 25,                 // 1.5
+  kBatchMatMulV2 = 38,             // 1.14
+  kExplicitPadding = 38,           // 1.14, for Conv2D
+  kHalfPixelCenters = 38,          // 1.14
+  kExplicitDepthwisePadding = 440  // 2.3
+};
+
+// Whatever loads a graph must load its result, so a rule writes nothing that is newer than the graph.
+inline bool MayWrite(const Graph& graph, Since feature) { return graph.producer() >= static_cast<int>(feature); }
+
+// Sets the attributes that follow from the node's inputs: their types, and their number.
+void SetAttrsFromInputs(Node& node);
+
+class Builder {
+ public:
+  Builder(Rewriter& rw, Node& like) : rw_(rw), like_(like) {}
+
+  Node& Op(std::string_view op, absl::Span<const Output> inputs);
+  // A node with the op and attributes of another, and other inputs.
+  Node& Copy(const Node& original, absl::Span<const Output> inputs);
+
+  Node& Const(const Tensor& value);
+  Node& Int(int64_t value) { return Const(Tensor::OfInts(tensorflow::DT_INT32, {}, {value})); }
+  Node& Ints(absl::Span<const int64_t> values);
+  // Of the float type of `like`.
+  Node& Scalar(Output like, double value);
+
+  Node& Add(Output a, Output b);
+  Node& Mul(Output a, Output b) { return Op("Mul", {a, b}); }
+  Node& Reshape(Output x, absl::Span<const int64_t> dims) { return Op("Reshape", {x, Ints(dims)}); }
+  Node& Transpose(Output x, absl::Span<const int64_t> order) { return Op("Transpose", {x, Ints(order)}); }
+
+ private:
+  Node& NewNode(std::string_view op, absl::Span<const Output> inputs);
+
+  Rewriter& rw_;
+  Node& like_;
+};
+
+}  // namespace graph_transforms

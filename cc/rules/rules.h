@@ -1,0 +1,16 @@
+// The families of rules that optimize_for_inference applies. Each has a file of its own.
+#pragma once
+
+#include <vector>
+
+#include "cc/rewrite/rule.h"
+
+namespace graph_transforms {
+
+using Rules = std::vector<Rule>;
+
+Rules IdleNodeRules();
+Rules DropoutRules();
+Rules ArithmeticRules();
+
+}  // namespace graph_transforms
