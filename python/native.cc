@@ -4,6 +4,7 @@
 #include "cc/cli/terminal.h"
 #include "cc/inspect/summary.h"
 #include "cc/io/read_model.h"
+#include "cc/pipeline/report_file.h"
 #include "cc/pipeline/transform_graph.h"
 #include "cc/runtime/kernels.h"
 #include "pybind11/pybind11.h"
@@ -103,10 +104,16 @@ std::pair<std::string, std::string> TransformAndDescribe(const Request& request)
   return {ToJson(report), RunText(report, request)};
 }
 
+std::string ReportPage(const std::string& json) {
+  const py::gil_scoped_acquire acquire;
+  return py::module_::import("graph_transforms._page").attr("run_page")(json).cast<std::string>();
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(RaiseInPython);
+  make_report_page = ReportPage;
   module.def("TransformGraphWithStringInputs", TransformGraphWithStringInputs, py::arg("graph"), py::arg("inputs"),
              py::arg("outputs"), py::arg("transforms"),
              "Applies transforms to a serialised GraphDef. `inputs` and `outputs` are names separated by commas.");

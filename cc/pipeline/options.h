@@ -31,6 +31,7 @@ struct Options {
   std::string verify_inputs;
   std::optional<double> verify_tolerance;
   std::vector<std::string> load_library;
+  std::string report;
   bool explain = false;
   bool quiet = false;
 };
@@ -63,6 +64,8 @@ inline std::vector<Option> OptionTable(Options& o) {
       {"verify_tolerance", &o.verify_tolerance, "X",
        "the relative error allowed (default: 0.001, or 0.25 after a lossy transform)"},
       {"load_library", &o.load_library, "FILE", "loads a library of custom ops first; may repeat", Option::kFile},
+      {"report", &o.report, "FILE", "also writes what the run did, to a .json file or an .html page",
+       Option::kPathOfRun},
       {"explain", &o.explain, "", "lists each rewrite that was declined, with its node and reason", Option::kDisplay},
       {"quiet", &o.quiet, "", "prints only warnings and errors", Option::kDisplay},
   };

@@ -32,11 +32,20 @@ std::string ToJson(const Report& report) {
   const auto masked = [](const MaskedLayer& m) {
     return JsonObject({{"name", m.name}, {"values", m.values}, {"zeros", m.zeros}});
   };
-  return JsonText(JsonObject({{"inputs", JsonList(report.inputs)},
+  const auto weight = [](const Weight& w) {
+    return JsonObject(
+        {{"name", w.name}, {"dtype", TypeName(w.dtype)}, {"shape", JsonList(w.shape)}, {"bytes", w.bytes}});
+  };
+  return JsonText(JsonObject({{"in_graph", report.in_graph},
+                              {"out_graph", report.out_graph},
+                              {"input_format", report.input_format},
+                              {"output_format", report.output_format},
+                              {"inputs", JsonList(report.inputs)},
                               {"outputs", JsonList(report.outputs)},
                               {"initializers", JsonList(report.initializers)},
                               {"before", Describe(report.before)},
                               {"after", Describe(report.after)},
+                              {"largest_weights", JsonList(report.largest_weights, weight)},
                               {"steps", JsonList(report.steps, step)},
                               {"declined", JsonList(report.declined, declined)},
                               {"notes", JsonList(report.notes)},

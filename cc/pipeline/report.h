@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cc/inspect/largest_weights.h"
 #include "cc/inspect/stats.h"
 #include "cc/rewrite/remarks.h"
 #include "cc/verify/verification.h"
@@ -28,9 +29,11 @@ struct Report : Remarks {
     std::map<std::string, int64_t> rules;  // How often each rule rewrote something.
   };
 
+  std::string in_graph, out_graph;
   std::string input_format, output_format;
   std::vector<std::string> inputs, outputs, initializers;
   Stats before, after;
+  std::vector<Weight> largest_weights;  // Of the result.
   std::vector<Step> steps;
   std::vector<MaskedLayer> masked;
   std::optional<Verification> verification;

@@ -11,6 +11,7 @@
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
 #include "cc/pipeline/driver.h"
+#include "cc/pipeline/report_file.h"
 #include "cc/runtime/kernels.h"
 #include "cc/verify/verify.h"
 
@@ -75,6 +76,7 @@ Model Transformed(const Request& request, Report& report) {
   if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) CheckGraphDefSize(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
   if (verify) report.verification = Verify(original, *frozen, StepsOf(pipeline), model, verify_options);
+  report.largest_weights = LargestWeights(graph);
   report.inputs = graph.interface().Names(Interface::kInputs);
   report.outputs = graph.interface().Names(Interface::kOutputs);
   return model;
@@ -109,6 +111,15 @@ void FinishGraphDef(Model& model, bool as_text, Report& report) {
   report.output_format = as_text ? "text GraphDef" : "GraphDef";
 }
 
+// The files that a report must not replace. Listing a pipe's would use it up.
+std::vector<Path> PathsInUse(const Request& request) {
+  std::error_code ignored;
+  const bool is_pipe = std::filesystem::is_other(ExpandPath(request.in_graph), ignored);
+  std::vector<Path> paths = is_pipe ? std::vector<Path>() : FilesReadBy(request);
+  paths.push_back(ExpandPath(request.out_graph));
+  return paths;
+}
+
 }  // namespace
 
 Report TransformFile(const Request& request) {
@@ -117,8 +128,11 @@ Report TransformFile(const Request& request) {
   if (request.out_graph.empty()) throw Invalid("out_graph is required");
   const Path out = ExpandPath(request.out_graph);
   if (WantsSavedModel(request)) CheckSavedModelDestination(out);
+  if (!request.report.empty()) CheckReportFile(ExpandPath(request.report), PathsInUse(request));
 
   Report report;
+  report.in_graph = request.in_graph;
+  report.out_graph = request.out_graph;
   Model model = Transformed(request, report);
   if (WantsSavedModel(request)) {
     FinishSignatures(model, report);
@@ -146,6 +160,7 @@ Report TransformFile(const Request& request) {
     report.after = Stats::Of(*model.graph, WriteGraphDef(*model.graph, out, request.output_as_text));
   }
   report.seconds = absl::ToDoubleSeconds(absl::Now() - start);
+  if (!request.report.empty()) WriteReportFile(ExpandPath(request.report), report);
   return report;
 }
 

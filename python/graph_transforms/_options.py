@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
 class RunOptions(Options, total=False):
     """The keywords of `transform_file`."""
 
+    report: StrPath | None
     explain: bool
     quiet: bool
 
@@ -45,6 +46,7 @@ OPTIONS = {option.name: option for option in (
     Option('verify_inputs', 'string', 'file', '', 'FILE.npz', 'verifies on these inputs instead of made-up ones'),
     Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: 0.001, or 0.25 after a lossy transform)'),
     Option('load_library', 'strings', 'file', [], 'FILE', 'loads a library of custom ops first; may repeat'),
+    Option('report', 'string', 'path_of_run', '', 'FILE', 'also writes what the run did, to a .json file or an .html page'),
     Option('explain', 'bool', 'display', False, '', 'lists each rewrite that was declined, with its node and reason'),
     Option('quiet', 'bool', 'display', False, '', 'prints only warnings and errors'),
 )}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._loader import native
+from graph_transforms._wording import printable
 from graph_transforms.report import Report
 from graph_transforms.transform import native_request, transform_file
 
@@ -35,12 +36,15 @@ def _existing(checkpoint_dir: StrPath) -> StrPath:
 def _log(report: Report) -> None:
     for layer in report.masked:
         _logger.info(
-            "%s has %d values, %.2f%% zeros", layer.name, layer.values, 100 * layer.zeros / (layer.values or 1)
+            "%s has %d values, %.2f%% zeros",
+            printable(layer.name),
+            layer.values,
+            100 * layer.zeros / (layer.values or 1),
         )
     for note in report.notes:
-        _logger.info("%s", note)
+        _logger.info("%s", printable(note))
     for warning in report.warnings:
-        _logger.warning("%s", warning)
+        _logger.warning("%s", printable(warning))
 
 
 def _graph_def(encoded: bytes, report: str) -> GraphDef:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,14 @@ class Stats:
     nodes: int
     bytes: int
     ops: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Weight:
+    name: str
+    dtype: str
+    shape: list[int]
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -50,12 +58,18 @@ class Verification:
 
 @dataclass(frozen=True)
 class Report:
+    in_graph: str
+    out_graph: str
+    input_format: str
+    output_format: str
     inputs: list[str]
     outputs: list[str]
     initializers: list[str]
     """Nodes to run once before any output. A SavedModel's loader does that itself."""
     before: Stats
     after: Stats
+    largest_weights: list[Weight]
+    """The largest constants of the result's main graph."""
     steps: list[Step]
     declined: list[Declined]
     notes: list[str]
@@ -66,11 +80,21 @@ class Report:
 
     @classmethod
     def from_json(cls, text: str) -> "Report":
-        fields = json.loads(text)
-        for key in ("before", "after"):
-            fields[key] = Stats(**fields[key])
-        for key, item in (("steps", Step), ("declined", Declined), ("masked", MaskedLayer)):
-            fields[key] = [item(**entry) for entry in fields[key]]
-        if fields["verification"]:
-            fields["verification"] = Verification(**fields["verification"])
-        return cls(**fields)
+        """Reads what --report=FILE.json writes."""
+        return cls(**with_typed_parts(json.loads(text)))
+
+    def _repr_html_(self) -> str:
+        from graph_transforms import _page
+
+        return "".join(_page.fragment(_page.run_body(self)))
+
+
+def with_typed_parts(fields: dict[str, Any]) -> dict[str, Any]:
+    """Turns the JSON objects among a report's fields into the classes above."""
+    single = {"before": Stats, "after": Stats, "verification": Verification}
+    listed = {"largest_weights": Weight, "steps": Step, "declined": Declined, "masked": MaskedLayer}
+    return (
+        fields
+        | {key: kind(**fields[key]) for key, kind in single.items() if fields.get(key)}
+        | {key: [kind(**entry) for entry in fields[key]] for key, kind in listed.items() if key in fields}
+    )

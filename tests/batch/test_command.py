@@ -115,7 +115,7 @@ def test_every_flag_of_transform_graph_is_taken():
     def flags(name):
         return set(re.findall(r"^  (--\w+)", command(name, "--help").stdout, re.MULTILINE))
 
-    assert flags("transform_graph") - flags("export_graphs") == {"--in_graph", "--out_graph"}
+    assert flags("transform_graph") - flags("export_graphs") == {"--in_graph", "--out_graph", "--report"}
 
 
 def test_the_examples_in_the_manual_run(batch):
@@ -124,3 +124,10 @@ def test_the_examples_in_the_manual_run(batch):
     (batch.folder / "models.toml").write_text(blocks["toml"])
     assert batch.launch("python", "-c", blocks["python"], cwd=batch.folder).wait() == 0
     assert batch.statuses() == {"digits": "ok", "digits-small": "ok", "digits-served": "ok"}
+
+
+def test_a_log_on_a_full_disk_costs_nothing(batch):
+    with open("/dev/full", "w") as log:
+        done = command("export_graphs", *map(batch.model, "ab"), out_dir=batch.out, options={"stderr": log})
+    assert done.returncode == 0
+    batch.assert_exported("a", "b")

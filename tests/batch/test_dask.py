@@ -65,3 +65,15 @@ def test_a_scheduler_that_is_not_there_is_named(batch):
         done = command("export_graphs", batch.model("a"), out_dir=batch.out, scheduler=address, environment=patience)
     assert done.returncode == 1
     assert done.stderr.startswith(f"export_graphs: error: cannot reach a Dask scheduler at '{address}'")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_batch_ends_when_its_scheduler_does(batch, cluster, number):
+    running = batch.start(batch.manifest("a", "held", "b", held="hold"), f"--scheduler={cluster}", "--jobs=1")
+    worker = batch.held("held")
+    batch.started[0].send_signal(number)
+    assert running.wait(120) == 1
+    assert "Traceback" not in running.stderr.read()
+    assert batch.statuses() == {"a": "ok", "held": "failed", "b": "failed"}
+    assert "scheduler is lost" in batch.report()["b"]["error"]
+    batch.wait_until_gone(worker)

@@ -2,8 +2,11 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from graph_transforms import export
 
 
 def test_a_crash_costs_one_model(batch):
@@ -62,3 +65,17 @@ def test_a_second_batch_keeps_out_of_a_folder_in_use(batch):
     batch.release("held")
     assert running.wait() == 0
     batch.assert_exported("held")
+
+
+def test_a_second_thread_keeps_out_too_and_leaves_the_lock_in_place(batch):
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(export, manifest=batch.manifest("held", held="hold"), out_dir=batch.out)
+        batch.held("held")
+        try:
+            with pytest.raises(ValueError, match="another batch is writing"):
+                export(batch.model("a"), batch.out)
+            assert "another batch is writing" in batch.run(batch.model("a")).stderr
+        finally:
+            batch.release("held")
+    assert not first.result().failed
+    assert not export(batch.model("a"), batch.out).failed

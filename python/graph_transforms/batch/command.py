@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -97,7 +98,7 @@ def _run(flags: dict[str, Any]) -> int:
         if "scheduler" in flags:
             flags["executor"] = stack.enter_context(_cluster(flags.pop("scheduler")))
         if not quiet:
-            flags["progress"] = stack.enter_context(console.bar() if sys.stderr.isatty() else console.lines())
+            flags["progress"] = stack.enter_context(console.bar() if os.isatty(2) else console.lines())
         report = export(**flags)
     if not quiet:
         console.table(report)

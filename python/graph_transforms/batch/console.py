@@ -1,24 +1,23 @@
 """What the command shows on stderr: progress, as a bar or as lines, and the closing table."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from graph_transforms.batch import wording
+from graph_transforms import _wording as wording
+from graph_transforms._wording import printable
 from graph_transforms.batch.results import BatchReport, Result
 
 Progress = Callable[[Result, int, int], None]
 
 
-def printable(text: str) -> str:
-    """A name cannot move the cursor or fake a line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def say(*lines: str) -> None:
-    with contextlib.suppress(BrokenPipeError):  # The batch outlives whoever was reading.
-        sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+    """The batch outlives its log, whether the reader has gone or the disk is full.
+
+    sys.stderr would keep what it could not write, and fail again at exit.
+    """
+    with contextlib.suppress(OSError), open(2, "w", errors="backslashreplace", closefd=False) as stderr:
+        stderr.writelines(f"{printable(line)}\n" for line in lines)
 
 
 def _line(result: Result, done: int, total: int) -> str:
@@ -54,7 +53,8 @@ def _row(model: Result) -> list[str]:
     if model.before and model.after:
         sizes = f"{wording.size(model.before.bytes)} -> {wording.size(model.after.bytes)}"
         nodes = f"{model.before.nodes:,} -> {model.after.nodes:,}"
-    return [printable(model.name), model.status, wording.verdict(model), sizes, nodes, wording.duration(model.seconds)]
+    verdict = "" if model.status == "failed" else wording.verdict(model.verification)
+    return [printable(model.name), model.status, verdict, sizes, nodes, wording.duration(model.seconds)]
 
 
 def table(report: BatchReport) -> None:
@@ -68,11 +68,12 @@ def problems(report: BatchReport) -> None:
     """Failures come last, where the eye lands."""
     for model in report.models:
         declined = [f"{entry.transform} declined '{entry.node}': {entry.reason}" for entry in model.declined]
-        say(*(f"{model.name}: {text}" for text in declined + wording.cautions(model)))
+        if texts := declined + wording.cautions(model.verification, model.warnings):
+            say(*(f"{model.name}: {text}" for text in texts))
     for model in report.failed:
         first, *rest = (model.error or "").split("\n")
         say(f"{model.name}: error: {first}", *(f"  {line}" for line in rest))
 
 
 def totals(report: BatchReport, out_dir: str) -> None:
-    say(f"{wording.totals(report)}, in {wording.duration(report.seconds)}. See {Path(out_dir, 'report.html')}")
+    say(f"{report.totals()}, in {wording.duration(report.seconds)}. See {Path(out_dir, 'report.html')}")

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from graph_transforms.report import Declined, Stats, Verification
+from graph_transforms.report import Declined, Stats, Step, Verification, Weight, with_typed_parts
 
 FORMAT_VERSION = 1
 Status = Literal["ok", "skipped", "failed"]
@@ -31,6 +31,8 @@ class Result:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    largest_weights: list[Weight] = field(default_factory=list)
 
     @property
     def not_verified(self) -> bool:
@@ -42,11 +44,7 @@ class Result:
 
     @classmethod
     def from_json(cls, text: str) -> "Result":
-        fields: dict[str, Any] = json.loads(text)
-        for key, kind in ("before", Stats), ("after", Stats), ("verification", Verification):
-            fields[key] = fields[key] and kind(**fields[key])
-        fields["declined"] = [Declined(**entry) for entry in fields["declined"]]
-        return cls(**fields)
+        return cls(**with_typed_parts(json.loads(text)))
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,25 @@ class BatchReport:
 
     def count(self, status: Status) -> int:
         return sum(model.status == status for model in self.models)
+
+    def totals(self) -> str:
+        text = f"{self.count('ok'):,} exported, {self.count('skipped'):,} up to date, {self.count('failed'):,} failed"
+        unverified = sum(model.not_verified for model in self.models)
+        return f"{text}; {unverified:,} not verified" if unverified else text
+
+    @classmethod
+    def from_json(cls, text: str) -> "BatchReport":
+        """Reads a report.json."""
+        fields = json.loads(text)
+        if fields.get("format_version") != FORMAT_VERSION:
+            raise ValueError(f"this is not a batch's report.json with format_version {FORMAT_VERSION}")
+        return cls(fields["version"], fields["seconds"], [Result(**with_typed_parts(m)) for m in fields["models"]])
+
+    def _repr_html_(self) -> str:
+        from graph_transforms import _page
+        from graph_transforms.batch.page import body
+
+        return "".join(_page.fragment(body(self)))
 
     def json_lines(self) -> Iterator[str]:
         """One model to a line, so that grep works."""

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _MOST_SUBMITTED = 1024
 _MOST_SUBMISSIONS = 3
+_CANCELLED = "the executor cancelled the batch, as Dask does when its scheduler is lost; run the batch again to resume"
 
 
 def export(
@@ -127,6 +128,10 @@ def _results(tasks: Sequence[Task], executor: futures.Executor, at_once: int) ->
             task = submitted.pop(future)
             try:
                 result = future.result()
+            except futures.CancelledError:
+                # Dask does this on losing its scheduler, and would then accept more work and never answer.
+                yield from (unfinished.failed(_CANCELLED) for unfinished in (task, *submitted.values(), *waiting))
+                return
             except Exception as error:
                 # A model cannot harm the executor. Dask, though, blames a worker's death on every task that it held.
                 losses[task.model.name] += 1
