@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import logging
 import os
 import signal
 import sys
@@ -81,6 +82,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise ValueError("--scheduler needs Dask. Run: pip install 'graph-transforms[dask]'") from None
+    logging.disable(logging.ERROR)  # Dask logs tracebacks on losing its scheduler, which the report explains.
     try:
         client: Any = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

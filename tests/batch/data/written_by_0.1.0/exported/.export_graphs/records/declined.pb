@@ -1,0 +1,3 @@
+11b170ace4d1a7206cf91f68fa75f9b2dfecf3107292320e0d263ca833e3c183
+154:f2a6d22c
+{"name": "declined", "status": "ok", "path": "/tmp/models/net.pbtxt", "output": "declined.pb", "seconds": 0.000831888, "error": null, "before": {"nodes": 4, "bytes": 510, "ops": {"Const": 1, "Identity": 1, "Mul": 1, "Placeholder": 1}}, "after": {"nodes": 4, "bytes": 154, "ops": {"Const": 1, "Identity": 1, "Mul": 1, "Placeholder": 1}}, "verification": null, "inputs": ["x"], "outputs": ["y", "read"], "initializers": [], "notes": [], "warnings": [], "declined": [{"transform": "remove_nodes", "node": "read", "reason": "it is a listed input or output"}]}

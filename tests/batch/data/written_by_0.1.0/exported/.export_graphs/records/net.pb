@@ -1,0 +1,3 @@
+114f29e89c6b72be695de33f91d7c36d770e68776359c8c4d7ef6a0d6b67bf99
+121:c6b9d2f8
+{"name": "net", "status": "ok", "path": "/tmp/models/net.pbtxt", "output": "net.pb", "seconds": 0.199668634, "error": null, "before": {"nodes": 4, "bytes": 510, "ops": {"Const": 1, "Identity": 1, "Mul": 1, "Placeholder": 1}}, "after": {"nodes": 3, "bytes": 121, "ops": {"Const": 1, "Mul": 1, "Placeholder": 1}}, "verification": {"status": "passed", "reason": null, "tolerance": 0.001, "errors": {"y": 0.0}}, "inputs": ["x"], "outputs": ["y"], "initializers": [], "notes": ["no outputs were listed, so they are taken to be: y"], "warnings": [], "declined": []}
