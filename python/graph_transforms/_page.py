@@ -143,6 +143,8 @@ def _steps(steps: list[Step]) -> str:
         failure = f' <span class="bad">failed and was skipped: {escape(step.error)}</span>' if step.error else ""
         time = wording.duration(step.seconds), _bar(step.seconds, longest)
         rows.append((_code(step.name) + failure, f"{step.edits:,}", *time))
+        for rule, count in sorted(step.rules.items(), key=lambda entry: -entry[1]):
+            rows.append((f'<span class="rule soft">{_code(rule)} applied {count:,}&times;</span>', "", "", ""))
     return _table("Transforms", {"Name": "", "Edits": "number", "Time": "number", "": "chart"}, rows)
 
 

@@ -72,8 +72,10 @@ def test_a_run_s_page_draws_its_figures_to_scale(show):
     before, after = widths(page.locator(".ops > div:has(code:text-is('Const'))"))
     assert after / before == pytest.approx(report.after.ops["Const"] / report.before.ops["Const"], abs=0.02)
     assert [row[0] for row in rows(page, "Largest weights")] == [weight.name for weight in report.largest_weights]
-    steps = [row[:2] for row in rows(page, "Transforms")]
-    assert steps == [[step.name, str(step.edits)] for step in report.steps]
+    listed = rows(page, "Transforms")
+    assert [row[:2] for row in listed if row[1]] == [[step.name, str(step.edits)] for step in report.steps]
+    rules = {f"{rule} applied {n}\N{MULTIPLICATION SIGN}" for step in report.steps for rule, n in step.rules.items()}
+    assert {row[0] for row in listed if not row[1]} == rules != set()
     assert {row[0]: float(row[1]) for row in rows(page, "Verification")} == pytest.approx(
         report.verification.errors, rel=0.05
     )

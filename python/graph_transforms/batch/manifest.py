@@ -1,5 +1,6 @@
 """Reads a manifest: a TOML file with a [defaults] table and one [[models]] table per model."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -40,11 +41,16 @@ def _parse(path: Path) -> dict[str, Any]:
         import tomli as tomllib
 
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ValueError(f"it is not valid TOML: {error}") from None
+        # The fault may be invisible in an editor, as a no-break space is.
+        number = re.search(r"\(at line (\d+),", str(error))
+        line = ", in " + ascii(text.split("\n")[int(number[1]) - 1][:200]) if number else ""
+        raise ValueError(f"it is not valid TOML: {error}{line}") from None
 
 
 def _settings(table: dict[str, Any], folder: Path, own_keys: tuple[str, ...] = ()) -> Settings:

@@ -1,7 +1,9 @@
 """Keeps the models that run side by side within the memory there is."""
 
 import contextlib
+import math
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,13 +36,14 @@ class Budget:
         self._turn = threading.Lock()
         self._changed = threading.Condition()
         self._held: list[float] = []
-        self._available = 0
+        self._available, self._measured_at = 0, -math.inf
 
     @contextlib.contextmanager
     def reserve(self, amount: float, limit: float | None = None) -> Iterator[None]:
         with self._turn, self._changed:
-            if not self._held:  # Otherwise what they have taken so far would count twice.
-                self._available = available()
+            # While models run, what they have taken would count twice. Measuring takes as long as a small model.
+            if not self._held and time.monotonic() > self._measured_at + 1:
+                self._available, self._measured_at = available(), time.monotonic()
             self._changed.wait_for(lambda: not self._held or sum(self._held) + amount <= (limit or self._available))
             self._held.append(amount)
         try:
