@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "cc/graph/ports.h"
@@ -113,7 +114,10 @@ void ReadLibrary(Graph& graph, const Blob& encoded) {
   wire::Reader reader(encoded.view());
   for (wire::Field field; reader.Next(field);) {
     if (field.Is(tensorflow::FunctionDefLibrary::kFunctionFieldNumber)) {
-      graph.library().Add(std::make_shared<Function>(graph.shared_pool(), encoded.Slice(field.payload)));
+      const auto function = std::make_shared<Function>(graph.shared_pool(), encoded.Slice(field.payload));
+      // One InplaceAdd or the like limits what may be rewritten anywhere. Reading the body tells the pool of its ops.
+      if (absl::StrContains(field.payload, "Inplace")) function->body();
+      graph.library().Add(function);
     } else {
       graph.library().other_fields.append(field.whole);
     }

@@ -11,13 +11,25 @@ namespace {
 // Weights are told apart by this many of their first bytes, and read in full only where those agree.
 constexpr size_t kSampleBytes = 64;
 
-bool AreAlike(const Node& a, const Node& b) {
-  return a.op() == b.op() && a.device() == b.device() && a.attrs() == b.attrs() && a.inputs() == b.inputs() &&
-         a.controls() == b.controls() && a.content() == b.content();
+// A file can spell the same few numbers in several ways, so these are compared by value.
+std::optional<Tensor> SmallValue(const Node& node) {
+  if (!node.Is("Const") || node.attrs().size() != 2 || node.content().size() > kSampleBytes) return std::nullopt;
+  std::optional<Tensor> value = node.value();
+  return value && ElementSize(value->dtype()) > 0 && value->byte_size() <= kSampleBytes ? value : std::nullopt;
 }
 
+bool AreAlike(const Node& a, const Node& b) {
+  if (a.op() != b.op() || a.device() != b.device() || a.inputs() != b.inputs() || a.controls() != b.controls()) {
+    return false;
+  }
+  if (a.attrs() == b.attrs() && a.content() == b.content()) return true;
+  const std::optional<Tensor> x = SmallValue(a), y = SmallValue(b);
+  return x && y && x->dtype() == y->dtype() && x->dims() == y->dims() && x->bytes() == y->bytes();
+}
+
+// Converters need each loop to have lists of its own.
 bool MayMerge(Rewriter& rw, const Node& node) {
-  return !node.listed() && !IsAnyPlaceholder(node) && !FeedsLoopVariable(node) &&
+  return !node.listed() && !IsAnyPlaceholder(node) && !FeedsLoopVariable(node) && !node.Is("TensorListReserve") &&
          rw.effects().Of(node) == Effect::kNone;
 }
 
@@ -27,8 +39,10 @@ class Twins {
   // An earlier node that is like this one, or null.
   Node* Find(Rewriter& rw, Node& node) {
     if (!MayMerge(rw, node)) return nullptr;
-    const Blob& content = node.content();
-    size_t hash = absl::HashOf(&node.op_info(), node.device(), node.attrs());
+    const std::optional<Tensor> small = SmallValue(node);
+    const Blob& content = small ? small->bytes() : node.content();
+    size_t hash = absl::HashOf(&node.op_info(), node.device());
+    hash = small ? absl::HashOf(hash, small->dtype(), small->dims()) : absl::HashOf(hash, node.attrs());
     if (!content.empty())
       hash = absl::HashOf(hash, content.Slice(0, std::min(kSampleBytes, content.size())).Fingerprint());
     for (const Output& edge : node.inputs()) hash = absl::HashOf(hash, edge.node, edge.port);

@@ -1,11 +1,49 @@
+// Takes simplification into the functions of a graph.
 #pragma once
 
-#include "cc/rewrite/rewriter.h"
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "cc/rewrite/call_site.h"
+#include "cc/rewrite/rule.h"
 
 namespace graph_transforms {
 
-// Applies `rewrite` to the body of each function that the graph needs, as a graph whose inputs are the arguments and
-// whose outputs are the results and the nodes that change state. Functions that cannot be written back are skipped.
-void RewriteFunctionBodies(Graph& graph, absl::FunctionRef<void(Rewriter&)> rewrite);
+// One of these serves a graph and every function in it, however deep.
+class FunctionSimplifier {
+ public:
+  // `simplify` gets each body as a graph whose inputs are the arguments, and whose outputs are the results and the
+  // nodes that change state.
+  FunctionSimplifier(const Graph& graph, Rule::Target target, std::function<void(Rewriter&)> simplify);
+
+  // Gives an If, Case or While functions of its own, simplified for its constants and its shapes.
+  void Specialize(Node& node, Rewriter& rw);
+  // Simplifies, as they are, the functions that other nodes run, such as calls that were not inlined.
+  void SimplifyOthers(Rewriter& rw);
+
+ private:
+  enum Weights { kKeepWeightsOutside, kPassWeightsIn };
+  // What came of simplifying some bodies.
+  struct Outcome {
+    std::vector<std::string> declined;
+    std::map<std::string, int64_t> rule_counts;
+  };
+
+  std::optional<Outcome> SpecializeOnce(const CallSite& site, Rewriter& rw, Weights weights);
+  bool Afford(const Function& function, const Library& library);
+  void SimplifyBody(FunctionBody& body, Graph& outer, Outcome& outcome);
+
+  const Rule::Target target_;
+  const std::function<void(Rewriter&)> simplify_;
+  int64_t nodes_left_;
+  // The sites that specializing leaves as they are, by what it depends on.
+  absl::flat_hash_map<std::string, Outcome> settled_;
+};
+
+// The rule that calls Specialize. Without a simplifier it is good for its name and help alone.
+Rule SpecializingRule(FunctionSimplifier* simplifier);
 
 }  // namespace graph_transforms

@@ -6,6 +6,7 @@
 #include "cc/passes/branches.h"
 #include "cc/passes/constant_folding.h"
 #include "cc/passes/duplicates.h"
+#include "cc/passes/function_bodies.h"
 #include "cc/passes/prune.h"
 #include "cc/rewrite/worklist.h"
 #include "cc/rules/layer_folding.h"
@@ -33,24 +34,29 @@ bool BelongsToQuantization(const Node& node) {
          absl::StartsWith(node.op(), "QuantizeAndDequantize");
 }
 
-Rules AllRules(const FoldingLimits& limits) {
+Rules AllRules(const FoldingLimits& limits, Rule::Target target, FunctionSimplifier* functions) {
   Rules families[] = {
-      IdleNodeRules(), {FoldingRule(limits)}, MergingRules(),
-      DropoutRules(),  ArithmeticRules(),     {LayerFoldingRule(Foldable::kBoth, SharedWeights::kKeepOne)},
+      IdleNodeRules(),
+      {FoldingRule(limits)},
+      MergingRules(),
+      DropoutRules(),
+      ArithmeticRules(),
+      {LayerFoldingRule(Foldable::kBoth, SharedWeights::kKeepOne)},
+      SliceRules(),
+      // At a loop, the later rules are tried only once its body is as simple as it gets.
+      {SpecializingRule(functions)},
+      LoopRules(),
+      RecurrentRules(target),
   };
   Rules all;
   for (Rules& family : families) std::move(family.begin(), family.end(), std::back_inserter(all));
   return all;
 }
 
-}  // namespace
-
-std::vector<Rule> DescribeRules() { return AllRules({}); }
-
-void Simplify(Rewriter& rw, const SimplifyOptions& options) {
+void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplifier& functions) {
   Graph& graph = rw.graph();
   FoldingLimits limits{BelongsToQuantization};
-  Rules rules = AllRules(limits);
+  Rules rules = AllRules(limits, options.target, &functions);
   const auto is_off = [&](const Rule& rule) {
     return rule.target > options.target || std::count(options.skipped.begin(), options.skipped.end(), rule.name) > 0;
   };
@@ -72,6 +78,17 @@ void Simplify(Rewriter& rw, const SimplifyOptions& options) {
     if (!edited && stage == Rule::kLast) return;
     if (!collapsed) stage = stage == Rule::kEarly ? Rule::kLate : Rule::kLast;
   }
+}
+
+}  // namespace
+
+std::vector<Rule> DescribeRules() { return AllRules({}, Rule::kPortable, nullptr); }
+
+void Simplify(Rewriter& rw, const SimplifyOptions& options) {
+  FunctionSimplifier functions(rw.graph(), options.target,
+                               [&](Rewriter& body) { SimplifyGraph(body, options, functions); });
+  SimplifyGraph(rw, options, functions);
+  functions.SimplifyOthers(rw);
 }
 
 }  // namespace graph_transforms

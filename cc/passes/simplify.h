@@ -16,7 +16,7 @@ struct SimplifyOptions {
 // The one table of rules, in the order in which they are tried. These are for their names and help alone.
 std::vector<Rule> DescribeRules();
 
-// Afterwards no rule applies anywhere in the graph, and it has only what its interface needs.
+// Afterwards no rule applies anywhere in the graph or its functions, and it has only what its interface needs.
 void Simplify(Rewriter& rw, const SimplifyOptions& options);
 
 }  // namespace graph_transforms

@@ -15,6 +15,7 @@ enum class Since {
   kBatchMatMulV2 = 38,             // 1.14
   kExplicitPadding = 38,           // 1.14, for Conv2D
   kHalfPixelCenters = 38,          // 1.14
+  kBlockLstmV2 = 134,              // 1.15
   kExplicitDepthwisePadding = 440  // 2.3
 };
 

@@ -40,6 +40,12 @@ class CallSite {
   // Which of the functions runs, when the first input of an If or Case has this value.
   int BranchTaken(int64_t choice) const;
 
+  // Whether the functions are in the library, can be read and written back, and agree with the node about the types.
+  bool IsWellFormed() const;
+  // These two are for a site that is well formed.
+  const Function& function(int index) const;
+  int function_count() const { return functions().size(); }
+
  private:
   CallSite(Node& node, Kind kind, std::vector<std::string_view> keys)
       : node_(&node), kind_(kind), function_keys_(std::move(keys)) {}
@@ -48,5 +54,12 @@ class CallSite {
   Kind kind_;
   std::vector<std::string_view> function_keys_;
 };
+
+bool IsBranchOrLoop(const Node& node);
+// The site of an If, Case or While whose functions may be changed.
+std::optional<CallSite> EditableSite(Node& node);
+
+// Whether a changed copy of the function's body could be written back.
+bool CanBeRewritten(const Function& function);
 
 }  // namespace graph_transforms

@@ -90,13 +90,7 @@ Effect Effects::Anywhere(const Graph& graph) {
   return *anywhere_;
 }
 
-bool MayUpdateInPlace(const Graph& graph) {
-  for (const auto& function : graph.library().functions()) {
-    if (!graph.pool().MayUseAnyOp(kInPlaceOps) && absl::StrContains(function->encoded().view(), "Inplace"))
-      function->body();  // Reading it tells the pool of its ops.
-  }
-  return graph.pool().MayUseAnyOp(kInPlaceOps);
-}
+bool MayUpdateInPlace(const Graph& graph) { return graph.pool().MayUseAnyOp(kInPlaceOps); }
 
 void MarkTensorsUpdatedInPlace(Graph& graph) {
   if (!MayUpdateInPlace(graph)) return;

@@ -161,6 +161,13 @@ Shapes::Facts Shapes::AskTensorFlow(const Node& node, Inputs given) {
   for (PartialShape& shape : evaluator_.InferShapes(node, inputs).value_or(std::vector<PartialShape>())) {
     outputs.push_back({std::move(shape), std::nullopt});
   }
+  // The axes that a StridedSlice does not mention stay as they are.
+  if (node.Is("StridedSlice") && !outputs.empty() && outputs[0].shape && inputs[0]->shape && inputs[1]->value &&
+      node.attr("ellipsis_mask").i() == 0) {
+    const Dims& whole = *inputs[0]->shape;
+    const int64_t rest = std::min<int64_t>(whole.size() - inputs[1]->value->size(), outputs[0].shape->size());
+    if (rest > 0) std::copy(whole.end() - rest, whole.end(), outputs[0].shape->end() - rest);
+  }
   // Range(0, n, 1) has n elements.
   const auto scalar = [&](int slot) {
     return inputs[slot]->value ? inputs[slot]->value->Ints() : std::vector<int64_t>();

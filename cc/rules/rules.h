@@ -12,5 +12,9 @@ using Rules = std::vector<Rule>;
 Rules IdleNodeRules();
 Rules DropoutRules();
 Rules ArithmeticRules();
+Rules SliceRules();
+Rules LoopRules();
+Rules RecurrentRules(Rule::Target target);
+Rule FuseLstmRule();
 
 }  // namespace graph_transforms

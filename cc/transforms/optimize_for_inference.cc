@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "cc/graph/order.h"
-#include "cc/passes/function_bodies.h"
 #include "cc/passes/inlining.h"
 #include "cc/passes/prune.h"
 #include "cc/passes/simplify.h"
@@ -49,10 +48,6 @@ void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
   }
 
   Simplify(rw, options);
-  RewriteFunctionBodies(graph, [&](Rewriter& body) {
-    InlineAllCalls(body);
-    Simplify(body, options);
-  });
   graph.library().KeepOnlyNeededBy(graph);
   graph.Reorder(TopologicalOrder(graph));
 }

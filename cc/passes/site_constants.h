@@ -1,0 +1,31 @@
+// Lets the functions of an If, Case or While see the constants that they are given.
+#pragma once
+
+#include <vector>
+
+#include "cc/rewrite/site_editor.h"
+
+namespace graph_transforms {
+
+// The Const that an argument is, unless it is a weight that others read too, which folding would have to copy.
+const Node* ConstantToPassIn(const CallSite& site, int index);
+
+class SiteConstants {
+ public:
+  SiteConstants(Rewriter& rw, SiteEditor& editor) : rw_(rw), editor_(editor), sources_(editor.bodies().size()) {}
+
+  // Puts constants in the place of the arguments that always have their values. Their bytes are not copied.
+  // Without `with_weights`, float vectors and matrices stay arguments.
+  void PassIn(bool with_weights);
+  // Makes each large constant an argument, as other transforms look for weights in the outermost graph alone.
+  void LiftWeights();
+
+ private:
+  void PassIn(int index, const Node& constant);
+
+  Rewriter& rw_;
+  SiteEditor& editor_;
+  std::vector<NodeMap<std::optional<int>>> sources_;  // By function: the argument that a Const stands for.
+};
+
+}  // namespace graph_transforms

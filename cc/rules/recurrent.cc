@@ -1,0 +1,209 @@
+// Recurrent layers: loops that read one row of a sequence in each step, and update a state.
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "cc/rewrite/site_editor.h"
+#include "cc/rules/recurrent_cells.h"
+#include "cc/rules/rules.h"
+
+namespace graph_transforms {
+namespace {
+
+// Each step of a recurrent layer needs the one before, so making room for several at once only costs time.
+void RunStepsInTurn(Node& node, Rewriter&) {
+  const std::optional<Loop> loop = Loop::Of(node);
+  if (!loop || node.attr("parallel_iterations").i() == 1) return;
+  bool multiplies_state = false;
+  for (Node& inner : *loop->body().graph) {
+    // Such work on later inputs could overlap with the steps.
+    if (absl::StrContains(inner.op(), "Conv") || CallSite::Of(inner)) return;
+    multiplies_state |= inner.Is("MatMul") && loop->VariableOf(inner.input(0)) && !loop->Fixed(inner.input(0));
+  }
+  if (multiplies_state) node.SetInt("parallel_iterations", 1);
+}
+
+// The variable that an inner tensor is the next value of.
+std::optional<int> VariableUpdatedTo(const Loop& loop, Output inner) {
+  for (int variable = 0; variable < loop.variable_count(); ++variable) {
+    if (loop.Next(variable) == OriginOf(inner)) return variable;
+  }
+  return std::nullopt;
+}
+
+// Whether a StridedSlice is x[-1].
+bool TakesLastRow(const Node& node) {
+  const auto is_unset = [&](std::string_view mask) { return node.attr(mask).i() == 0; };
+  return node.Is("StridedSlice") && !node.fed() && ConstantInts(node.input(1)) == std::vector<int64_t>{-1} &&
+         ConstantInts(node.input(3)) == std::vector<int64_t>{1} && node.attr("shrink_axis_mask").i() == 1 &&
+         is_unset("begin_mask") && is_unset("ellipsis_mask") && is_unset("new_axis_mask");
+}
+
+// Whether the last item of the list is that of the last step. With no step, a list of one item holds zeros.
+bool EndsWithState(Rewriter& rw, const Loop& loop, const FilledList& list, int state) {
+  const std::optional<int64_t> length = ConstantScalar(list.start->input(1));
+  if (loop.IsStepNumber(list.index)) return loop.CertainlyRuns() && length == ConstantScalar(*loop.Limit());
+  if (length != 1 || ConstantScalar(list.index) != 0) return false;
+  const std::vector<int64_t> sizes = ConstantInts(list.start->input(0));
+  return loop.CertainlyRuns() ||
+         (IsZeros(loop.Start(state)) && rw.shapes().Of(loop.Start(state)) == Dims(sizes.begin(), sizes.end()));
+}
+
+// Stack(the list of each step's state)[-1]  =>  the final state
+void ReadFinalState(const Loop& loop, Rewriter& rw) {
+  for (int variable = 0; variable < loop.variable_count(); ++variable) {
+    const std::optional<FilledList> list = ListFilledBy(loop, variable);
+    const std::optional<int> state = list ? VariableUpdatedTo(loop, list->item) : std::nullopt;
+    if (!state || !EndsWithState(rw, loop, *list, *state)) continue;
+    const Output final_state(loop.node(), *state);
+    for (Node* stack : list->stacks) {
+      for (const Use& use : stack->uses()) {
+        if (use.slot == 0 && !use.is_control() && TakesLastRow(*use.reader))
+          return rw.Replace(*use.reader, final_state);
+      }
+      if (loop.IsStepNumber(list->index)) continue;
+      Builder build(rw, *stack);
+      return rw.Replace(*stack, build.Op("ExpandDims", {final_state, build.Int(0)}));
+    }
+  }
+}
+
+// row @ weights, with the bias that is added to it. The nodes are inner.
+struct Projection {
+  Node* product;
+  Node* bias_add;  // Or null.
+  Output bias;
+  Output sequence;
+  int64_t steps, batch, depth, width;
+};
+
+Node* SoleReader(const Node& node) {
+  return node.uses().size() == 1 && node.SoleDataUse() ? node.SoleDataUse()->reader : nullptr;
+}
+
+// The bias may also be added to the sum of the product and something else.
+void FindBias(Rewriter& rw, const Loop& loop, Projection& projection) {
+  Node* term = projection.product;
+  for (int sums = 0; sums < 2; ++sums) {
+    Node* sum = SoleReader(*term);
+    if (!sum || !(IsAdd(*sum) || (sum->Is("BiasAdd") && sum->attr("data_format").s() == "NHWC"))) return;
+    const Output other = sum->input(sum->input(0).node == term ? 1 : 0);
+    if (loop.ShapeOfFixed(rw, other) == Dims{projection.width}) {
+      projection.bias_add = sum;
+      projection.bias = other;
+      return;
+    }
+    term = sum;
+  }
+}
+
+std::optional<Projection> MatchProjection(Rewriter& rw, const Loop& loop, Node& product) {
+  if (!product.Is("MatMul") || product.attr("transpose_a").b()) return std::nullopt;
+  const std::optional<Output> sequence = SequenceOf(rw, loop, product.input(0));
+  if (!sequence) return std::nullopt;
+  const PartialShape rows = rw.shapes().Of(*sequence), weights = loop.ShapeOfFixed(rw, product.input(1));
+  if (rows->size() != 3 || !weights || weights->size() != 2 || ElementCount(*weights) <= 0) return std::nullopt;
+  const bool transposed = product.attr("transpose_b").b();
+  Projection projection{
+      &product, nullptr, {}, *sequence, (*rows)[0], (*rows)[1], (*weights)[transposed], (*weights)[!transposed]};
+  if ((*rows)[2] != projection.depth || !IsFloat(product.attr("T").type())) return std::nullopt;
+  FindBias(rw, loop, projection);
+  return projection;
+}
+
+// All rows at once. One MatMul is much faster than a batch of small ones, but Reshape can work out only one size.
+Output Project(Rewriter& rw, const Loop& loop, const Projection& projection) {
+  const auto& [product, bias_add, bias, sequence, steps, batch, depth, width] = projection;
+  Builder build(rw, loop.node());
+  const Output weights = loop.Outside(rw, product->input(1));
+  const bool flatten = steps > 0 || batch > 0;
+  Output rows = flatten
+                    ? build.Copy(*product, {build.Reshape(sequence, {-1, depth}), weights})
+                    : build.Op("BatchMatMulV2", {sequence, weights}).SetBool("adj_y", product->attr("transpose_b").b());
+  rows->RemoveAttr(kColocationAttr);
+  rw.InheritControls(*rows, loop.node());
+  if (bias_add) rows = build.Op("BiasAdd", {rows, loop.Outside(rw, bias)});
+  return flatten ? build.Reshape(rows, {steps, batch, width}) : rows;
+}
+
+// in each step: sequence[t] @ weights + bias  =>  (sequence @ weights + bias)[t]
+void HoistInputProjection(const Loop& loop, Rewriter& rw) {
+  // The products of all steps are held at once, which must not be what a model runs out of memory for.
+  constexpr int64_t kMostElements = 16 << 20;
+  std::vector<Projection> projections;
+  for (Node& inner : *loop.body().graph) {
+    const std::optional<Projection> found = MatchProjection(rw, loop, inner);
+    if (!found || found->steps == 0 || found->batch == 0) continue;
+    const int64_t elements = ElementCount({std::abs(found->steps), std::abs(found->batch), found->width});
+    if (elements < 0 || elements > kMostElements) {
+      return rw.Decline(loop.node(), "projecting all its inputs at once would take too much memory");
+    }
+    // Two products may be terms of one sum, which has its bias once.
+    const auto has_the_bias = [&](const Projection& other) { return other.bias_add == found->bias_add; };
+    const bool bias_is_taken = std::any_of(projections.begin(), projections.end(), has_the_bias);
+    projections.push_back(*found);
+    if (bias_is_taken) projections.back().bias_add = nullptr;
+  }
+  if (projections.empty()) return;
+
+  SiteEditor editor(rw, loop.site());
+  FunctionBody& body = editor.bodies()[CallSite::kBody];
+  for (const Projection& projection : projections) {
+    const Tensor item_shape = Tensor::OfInts(tensorflow::DT_INT32, {2}, {projection.batch, projection.width});
+    Builder build(rw, loop.node());
+    Node& list = build.Op("TensorListFromTensor", {Project(rw, loop, projection), build.Const(item_shape)});
+    Node& argument = *body.arguments[editor.AddArgument("projected_inputs", list, Dims())];
+
+    Node& product = *body.graph->FindById(projection.product->id());
+    Node& shape = body.graph->Add(absl::StrCat(product.name(), "/shape"), "Const", &product);
+    shape.SetValue(item_shape);
+    const Output step = OriginOf(product.input(0))->input(1);
+    product.ResetOp("TensorListGetItem");
+    product.SetInputs({argument, step, shape});
+    product.SetType("element_dtype", projection.product->attr("T").type()).SetOtherFields({});
+    if (!projection.bias_add) continue;
+    Node& sum = *body.graph->FindById(projection.bias_add->id());
+    const Output rest = sum.input(projection.bias_add->input(0) == projection.bias ? 1 : 0);
+    sum.ResetOp("Identity");
+    sum.SetInputs({rest});
+    sum.SetType("T", projection.product->attr("T").type());
+  }
+  editor.Commit();
+}
+
+// The loops that tf2onnx fuses are left as they are, unless the result is for TensorFlow alone.
+auto UnlessFused(Rule::Target target, void (*rewrite)(const Loop&, Rewriter&), std::string_view reason = "") {
+  return [=](Node& node, Rewriter& rw) {
+    const std::optional<Loop> loop = Loop::Of(node);
+    if (!loop) return;
+    if (target == Rule::kTensorFlow || !ConvertersFuse(*loop)) return rewrite(*loop, rw);
+    if (!reason.empty()) rw.Decline(node, reason);
+  };
+}
+
+}  // namespace
+
+Rules RecurrentRules(Rule::Target target) {
+  return {
+      {"read_final_state",
+       {"While", "StatelessWhile"},
+       "Takes a recurrent layer's last output from its state, without a list.",
+       UnlessFused(target, ReadFinalState),
+       Rule::kLate},
+      FuseLstmRule(),
+      {"hoist_input_projection",
+       {"While", "StatelessWhile"},
+       "Multiplies all the inputs of a recurrent layer by their weights at once, before its loop. Unless "
+       "`target=tensorflow`, it leaves the LSTM and GRU layers that tf2onnx turns into one op.",
+       UnlessFused(target, HoistInputProjection,
+                   "this recurrent layer keeps the form that converters turn into one op. If the model is for "
+                   "TensorFlow alone, optimize_for_inference(target=tensorflow) makes it faster"),
+       Rule::kLate},
+      {"run_steps_in_turn",
+       {"While", "StatelessWhile"},
+       "Sets a recurrent layer's `parallel_iterations` to 1.",
+       RunStepsInTurn,
+       Rule::kLate},
+  };
+}
+
+}  // namespace graph_transforms
