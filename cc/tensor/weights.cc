@@ -141,6 +141,12 @@ std::optional<std::vector<Range>> ChannelRanges(const Tensor& weights, Channels 
   return ranges;
 }
 
+float FloatAt(const Tensor& tensor, int64_t index) {
+  float value;
+  tensor.bytes().Slice(index * sizeof(value), sizeof(value)).CopyTo(reinterpret_cast<char*>(&value));
+  return value;
+}
+
 int64_t CountEqual(const Tensor& tensor, int value) {
   int64_t equal = 0;
   const auto count = [&](auto zero) {
@@ -170,14 +176,18 @@ Tensor ScaleChannels(const Tensor& weights, Channels channels, const std::vector
 }
 
 Tensor MultiplyElements(const Tensor& a, const Tensor& b) {
+  // Map bounds how deep formulas nest only along the blob that it is called on, so the other must be plain bytes.
+  Blob mapped = a.bytes(), other = b.bytes();
+  if (!other.is_view()) std::swap(mapped, other);
+  if (!other.is_view()) other = Blob(other.ToString());
   Blob product;
   WithFloatType(a.dtype(), [&](auto zero) {
     using T = decltype(zero);
-    auto formula = [other = b.bytes()](size_t first, size_t count, const char* in, char* out) {
+    auto formula = [other](size_t first, size_t count, const char* in, char* out) {
       other.Slice(first * sizeof(T), count * sizeof(T)).CopyTo(out);
       MultiplyInto<T>(in, count, out);
     };
-    product = a.bytes().Map(sizeof(T), sizeof(T), formula);
+    product = mapped.Map(sizeof(T), sizeof(T), formula);
   });
   return {a.dtype(), a.dims(), std::move(product)};
 }

@@ -1,6 +1,7 @@
 // Arithmetic on whole weight tensors. Results are formulas (see blob.h), so most of these return at once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -21,10 +22,16 @@ struct Channels {
 struct Range {
   float min;
   float max;
+
+  // The largest magnitude.
+  float largest() const { return std::max(-min, max); }
 };
 
 // The range of each channel of a non-empty float32 tensor, or nothing if a value is not finite.
 std::optional<std::vector<Range>> ChannelRanges(const Tensor& weights, Channels channels = {});
+
+// One element of a float32 tensor.
+float FloatAt(const Tensor& tensor, int64_t index);
 
 // How many elements of a float or integer tensor equal `value`.
 int64_t CountEqual(const Tensor& tensor, int value);

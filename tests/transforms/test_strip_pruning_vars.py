@@ -76,3 +76,25 @@ def test_what_can_be_fed_or_is_no_mask_is_left_alone(net, kind):
 def test_a_graph_that_is_not_frozen_is_refused(net):
     w = v1.get_variable("kernel", [4, 4])
     assert "'kernel' is a variable" in net.refusal(STRIP, y=net.input(2, 4) @ (operands(net)[0] * w))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_long_chain_of_masks_gives_one_layer(net, order):
+    mask, w = tf.constant(np.tri(32, dtype=np.float32)), net.weights(32, 32)
+    for _ in range(600):
+        w = tf.multiply(*(mask, w)[::order])
+    result = net.transform(STRIP, y=net.input(2, 32) @ w)
+    assert rows(result) == [(w.op.name, 1024, 496)]
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+@pytest.mark.parametrize("form", ["parts", "boolean"])
+def test_a_mask_that_is_stored_in_parts_or_in_another_type(net, form, in_loop):
+    def in_parts(values):
+        return tf.identity(tf.concat([net.frozen(tf.constant(part)) for part in np.split(values, 2, 1)], 1))
+
+    mask = in_parts(np.tri(4, dtype=np.float32)) if form == "parts" else tf.cast(np.tri(4) > 0, tf.float32)
+    w, x = in_parts(net.random(4, 4)), net.input(2, 4)
+    result = net.transform(STRIP, y=net.loop(lambda h: h @ (mask * w), x) if in_loop else x @ (mask * w))
+    assert [row[1:] for row in rows(result)] == [(16, 6)]
+    assert result.lacks("Mul", "ConcatV2", "Cast")

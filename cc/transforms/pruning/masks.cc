@@ -27,6 +27,20 @@ std::optional<Operand> ConstantOperand(Output output) {
   return value ? std::optional(Operand{constant, *value}) : std::nullopt;
 }
 
+// Also a variable that is stored in parts, or in another type, whose `constant` is the node that puts it together.
+std::optional<Operand> AssembledOperand(Rewriter& rw, Output output) {
+  Node& node = *OriginOf(output, Behind::kControlFlow);
+  if (node.fed() || !node.IsAnyOf({"Concat", "ConcatV2", "Cast"})) return ConstantOperand(output);
+  std::vector<Tensor> parts;
+  for (const Output& input : node.inputs()) {
+    const std::optional<Operand> part = ConstantOperand(input);
+    if (!part) return std::nullopt;
+    parts.push_back(part->value);
+  }
+  const auto whole = rw.shapes().evaluator().Run(node, parts, std::numeric_limits<int32_t>::max());
+  return whole.ok() ? std::optional(Operand{&node, whole->front()}) : std::nullopt;
+}
+
 bool IsMask(const Tensor& tensor) {
   // Weights show at once that they are none.
   const int64_t few = std::min<int64_t>(tensor.size(), 16);
@@ -35,33 +49,55 @@ bool IsMask(const Tensor& tensor) {
   return is_binary(start) && is_binary(tensor);
 }
 
-// The operands, if they are weights and a mask, in either order.
-std::optional<std::pair<Operand, Operand>> WeightsAndMask(Output first, Output second) {
-  const std::optional<Operand> a = ConstantOperand(first), b = ConstantOperand(second);
-  if (!a || !b || !IsFloat(a->value.dtype()) || a->value.dtype() != b->value.dtype()) return std::nullopt;
-  if (a->value.dims() != b->value.dims() || a->value.rank() == 0) return std::nullopt;
-  if (!IsMask(a->value) && !IsMask(b->value)) return std::nullopt;
-  return std::pair(*a, *b);
+bool AreWeightsAndMask(const Tensor& a, const Tensor& b) {
+  return IsFloat(a.dtype()) && a.dtype() == b.dtype() && a.dims() == b.dims() && a.rank() > 0 &&
+         (IsMask(a) || IsMask(b));
 }
 
-std::optional<std::pair<Operand, Operand>> MaskedProduct(const Node& mul) {
-  return mul.Is("Mul") && !mul.fed() ? WeightsAndMask(mul.input(0), mul.input(1)) : std::nullopt;
+// The operands, if they are weights and a mask, in either order.
+std::optional<std::pair<Operand, Operand>> WeightsAndMask(Rewriter& rw, Output first, Output second) {
+  const std::optional<Operand> a = AssembledOperand(rw, first), b = a ? AssembledOperand(rw, second) : std::nullopt;
+  return b && AreWeightsAndMask(a->value, b->value) ? std::optional(std::pair(*a, *b)) : std::nullopt;
+}
+
+std::optional<std::pair<Operand, Operand>> MaskedProduct(Rewriter& rw, const Node& mul) {
+  return mul.Is("Mul") && !mul.fed() ? WeightsAndMask(rw, mul.input(0), mul.input(1)) : std::nullopt;
 }
 
 // A scalar that takes the same way into loops and branches as the operand does. Waiting for it puts a node there
 // without keeping the operand's weights alive.
 Output TokenBeside(Rewriter& rw, Output operand, std::string_view name) {
-  const Tensor zero = Tensor::OfFloats(OutputType(operand).value_or(tensorflow::DT_FLOAT), {}, {0});
-  if (operand->Is("Const")) return rw.AddConst(*operand, name, zero);
-  std::vector<Output> inputs = operand->CopyInputs();
-  Output& handed_on = inputs[operand->Is("IdentityN") ? operand.port : 0];
-  handed_on = TokenBeside(rw, handed_on, name);
-  Node& copy = rw.AddNode(*operand, name, operand->op(), inputs);
-  copy.CopyAllAttrs(*operand);
-  copy.RemoveAttr(kColocationAttr);
-  copy.RemoveAttr(kOutputShapesAttr);
-  rw.InheritControls(copy, *operand);
-  return {copy, operand.port};
+  std::vector<Output> way = {operand};
+  const auto slot_of = [](Output step) { return step->Is("IdentityN") ? step.port : 0; };
+  while (!way.back()->Is("Const")) way.push_back(way.back()->input(slot_of(way.back())));
+  Output token =
+      rw.AddConst(*way.back(), name, Tensor::OfFloats(OutputType(operand).value_or(tensorflow::DT_FLOAT), {}, {0}));
+  for (auto step = way.rbegin() + 1; step != way.rend(); ++step) {
+    Node& node = **step;
+    Node& copy = rw.AddNode(node, name, node.op(), node.CopyInputs());
+    copy.SetInput(slot_of(*step), token);
+    copy.CopyAllAttrs(node);
+    copy.RemoveAttr(kColocationAttr);
+    copy.RemoveAttr(kOutputShapesAttr);
+    rw.InheritControls(copy, node);
+    token = {copy, step->port};
+  }
+  return token;
+}
+
+// Makes a Const of a node that only computes `value` from constants, and lets go of those.
+void FoldInto(Rewriter& rw, Node& node, const Tensor& value) {
+  if (node.Is("Const")) return;
+  const std::vector<Output> old = node.CopyInputs();
+  for (const Output& input : old) {
+    if (ConstantOf(input)) {
+      rw.InheritConstantControls(node, input);
+    } else {
+      rw.WaitFor(node, TokenBeside(rw, input, absl::StrCat(node.name(), "/token")));
+    }
+  }
+  rw.Become(node, "Const", {}).SetValue(value);
+  for (const Output& input : old) rw.RemoveIfUnused(*input);
 }
 
 MaskedLayer Describe(std::string_view name, const Tensor& weights) {
@@ -74,10 +110,13 @@ void FoldMasksIntoArguments(Rewriter& rw, Node& node, std::vector<MaskedLayer>& 
   for (const auto& [slot, use] : uses) {
     if (use.other_uses || use.partner <= slot || uses.at(use.partner).other_uses) continue;
     const std::array<Output, 2> old = {node.input(slot), node.input(use.partner)};
-    const auto operands = ConstantOf(old[0]) && ConstantOf(old[1]) ? WeightsAndMask(old[0], old[1]) : std::nullopt;
+    const auto is_outside_loops = [](Output input) { return OriginOf(input) == OriginOf(input, Behind::kControlFlow); };
+    const auto operands =
+        is_outside_loops(old[0]) && is_outside_loops(old[1]) ? WeightsAndMask(rw, old[0], old[1]) : std::nullopt;
     if (!operands) continue;
     const Tensor &a = operands->first.value, &b = operands->second.value;
     if (CountEqual(a, 1) == a.size() || CountEqual(b, 1) == b.size()) continue;
+    for (const Operand& operand : {operands->first, operands->second}) FoldInto(rw, *operand.constant, operand.value);
 
     const std::string name = absl::StartsWith(use.product, node.name()) ? std::string(use.product)
                                                                         : absl::StrCat(node.name(), "/", use.product);
@@ -97,22 +136,17 @@ void FoldMasksIntoArguments(Rewriter& rw, Node& node, std::vector<MaskedLayer>& 
 std::vector<MaskedLayer> FoldMasks(Rewriter& rw) {
   std::vector<MaskedLayer> layers;
   rw.Apply({"Mul"}, [&](Node& mul) {
-    const auto operands = MaskedProduct(mul);
+    const auto operands = MaskedProduct(rw, mul);
     if (!operands) return;
-    const Tensor product = MultiplyElements(operands->first.value, operands->second.value);
+    const auto& [a, b] = *operands;
+    const Tensor product = MultiplyElements(a.value, b.value);
     layers.push_back(Describe(mul.name(), product));
-
-    const std::vector<Output> old = mul.CopyInputs();
-    for (const Output& input : old) {
-      if (ConstantOf(input)) {
-        rw.InheritConstantControls(mul, input);
-      } else {
-        rw.WaitFor(mul, TokenBeside(rw, input, absl::StrCat(mul.name(), "/token")));
-      }
-    }
-    rw.Become(mul, "Const", {}).SetValue(product);
-    for (const Output& input : old) rw.RemoveIfUnused(*input);
+    for (const Operand& operand : {a, b}) FoldInto(rw, *operand.constant, operand.value);
+    FoldInto(rw, mul, product);
   });
+  // Of several masks in a row, only the last product is left.
+  const auto is_gone = [&](const MaskedLayer& layer) { return !rw.graph().Find(layer.name); };
+  layers.erase(std::remove_if(layers.begin(), layers.end(), is_gone), layers.end());
   rw.Apply({"While", "StatelessWhile", "If", "StatelessIf"},
            [&](Node& node) { FoldMasksIntoArguments(rw, node, layers); });
   return layers;
@@ -124,7 +158,7 @@ std::vector<MaskedLayer> ApplyWrittenBackMasks(Rewriter& rw) {
   rw.Apply({"Assign", "AssignVariableOp"}, [&](Node& update) {
     if (!FrozenVariableUpdatedBy(update)) return;
     const std::optional<Operand> variable = ConstantOperand(update.input(0));
-    const auto operands = MaskedProduct(*OriginOf(update.input(1)));
+    const auto operands = MaskedProduct(rw, *OriginOf(update.input(1)));
     if (!variable || !operands) return;
     const auto& [a, b] = *operands;
     const Operand& mask = a.constant == variable->constant ? b : a;
