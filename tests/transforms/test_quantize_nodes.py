@@ -251,3 +251,65 @@ def test_frozen_weights_are_quantized_straight_from_their_constant(net):
     y = tf.matmul(net.input(2, 8), net.frozen(net.weights(8, 4)), name="dense")
     result = net.transform("quantize_nodes", y=y, tolerance=0.05)
     assert result["dense_eightbit/w/read/quantize"].input[0] == "w"
+
+
+def made_by(producer):
+    def edit(graph):
+        graphs.without_defaults(graph)
+        graph.versions.producer = producer
+
+    return edit
+
+
+@pytest.mark.parametrize("sizes", [(0, 3, 2), (3, 0, 2)])
+def test_a_concat_that_may_skip_an_empty_operand_is_declined(net, sizes):
+    parts = [net.input(None, 4, name=f"x{i}", value=net.random(size, 4) * 10**i) for i, size in enumerate(sizes)]
+    assert net.transform(QUANTIZE, tf.concat(parts, 0)).declined()
+
+
+@pytest.mark.parametrize("producer", [134, tf.version.GRAPH_DEF_VERSION])
+@pytest.mark.parametrize(("activations", "weights"), [(1e-4, 1), (1, 1e-5), (1e-4, 1e-4)])
+def test_a_narrow_range_gets_all_levels(net, producer, activations, weights):
+    x = net.input(8, 16, value=net.random(8, 16) * activations)
+    y = tf.nn.relu(x @ np.float32(net.random(16, 4) * weights)) / (activations * weights)
+    result = quantize(net, QUANTIZE, y, edit=made_by(producer))
+    assert result.lacks("MatMul", "Relu")
+    assert any("ensure_minimum_range" in node.attr for node in result.graph.node) == (producer > 134)
+
+
+@pytest.mark.parametrize(("producer", "left"), [(21, {"Add", "Mul"}), (22, {"Add"}), (24, set())])
+def test_a_kernel_that_is_newer_than_the_graph_is_not_used(net, producer, left):
+    x = net.input(8)
+    outputs = ops.Add(x=x, y=x, name="Add"), ops.Mul(x=x, y=x, name="Mul")
+    result = quantize(net, QUANTIZE, *outputs, edit=made_by(producer))
+    assert {name for name in ("Add", "Mul") if result[name].op == name} == left
+
+
+HIDDEN = np.triu(np.ones((8, 8), np.float32), 1)
+MASKS = {
+    "infinite": lambda net, scores: scores + np.where(HIDDEN, -np.inf, 0).astype(np.float32),
+    "huge": lambda net, scores: scores + HIDDEN * -1e9,
+    "computed": lambda net, scores: scores + net.input(8, 8, name="hidden", value=HIDDEN) * -1e4,
+    "selected": lambda net, scores: tf.where(HIDDEN > 0, -np.inf, scores),
+    "logarithm": lambda net, scores: scores + tf.math.log(net.input(8, 8, name="seen", value=1 - HIDDEN)),
+    "fed": lambda net, scores: scores + net.input(8, 8, name="mask", value=np.where(HIDDEN, -np.inf, 0)),
+}
+
+
+@pytest.mark.parametrize("mask", MASKS)
+def test_masked_scores_stay_in_float(net, mask):
+    scores = MASKS[mask](net, net.dense(net.input(8, 16), 8, name="scores"))
+    result = quantize(net, QUANTIZE, y=net.dense(tf.nn.softmax(tf.reshape(scores, [4, 2, 8]) * 0.5)[0], name="after"))
+    assert (result["scores"].op, result["after"].op) == ("Dequantize", "Dequantize")
+
+
+@pytest.mark.parametrize("transforms", [QUANTIZE, f"quantize_weights(minimum_size=16) {QUANTIZE}"])
+@pytest.mark.parametrize("layer", ["dense", "transposed", "conv"])
+def test_uneven_channels_keep_a_scale_each(net, transforms, layer):
+    gains = np.logspace(-3, 1, 8, dtype=np.float32)
+    if layer == "conv":
+        y = net.conv(net.input(None, 4, 4, 2), net.random(3, 3, 2, 8) * gains)
+    else:
+        kernel, transposed = net.random(16, 8) * gains, layer == "transposed"
+        y = tf.matmul(net.input(4, 16), kernel.T if transposed else kernel, transpose_b=transposed)
+    assert quantize(net, transforms, y=y / gains).lacks("MatMul", "Conv2D", "QuantizedMul")

@@ -128,3 +128,75 @@ def test_a_broken_constant_is_refused_by_name(net, attribute):
         del graphs.node(graph, "broken").attr[attribute]
 
     assert "broken" in net.refusal("quantize_weights", y=net.weights(1024, name="broken"), edit=damage)
+
+
+@pytest.mark.parametrize("transform", ["quantize_weights", "round_weights"])
+@pytest.mark.parametrize(("mask", "reach"), [(-1e9, 64), (-1e4, 3), (-100, 64)])
+def test_a_bias_that_holds_a_mask_is_declined(net, transform, mask, reach):
+    visible = np.tri(64, dtype=bool) & ~np.tri(64, k=-reach, dtype=bool)
+    bias = np.where(visible, 2 * net.random(64, 64), np.float32(mask))
+    assert net.transform(transform, y=tf.nn.softmax(net.input(64, 64) + bias)).declined()
+
+
+def test_a_plain_mask_is_stored_exactly_and_never_rounded(net):
+    y = tf.identity(tf.nn.softmax(net.input(32, 32) + np.triu(np.full((32, 32), -1e4, np.float32), 1)), "y")
+    assert net.transform("quantize_weights", y, tolerance=0.002).ops()["Dequantize"] == 1
+    assert net.transform("round_weights", y).declined()
+
+
+@pytest.mark.parametrize("huge", [np.s_[3, 5], np.s_[3, :]], ids=["element", "row"])
+def test_weights_that_a_few_huge_ones_would_flatten_are_declined(net, huge):
+    values = net.random(64, 32)
+    values[huge] = 1e4
+    assert net.transform("quantize_weights", y=net.input(2, 64) @ values).declined()
+
+
+@pytest.mark.parametrize(
+    "magnify",
+    [
+        pytest.param(lambda net, h: tf.math.log(h * h + 1e-10), id="log"),
+        pytest.param(lambda net, h: tf.math.log(tf.abs(h) @ net.weights(32, 32, name="mel", low=0.0)), id="log_mel"),
+        pytest.param(lambda net, h: 1 / (tf.square(h) + 1e-6), id="division"),
+    ],
+)
+def test_weights_whose_rounding_would_be_magnified_stay(net, magnify):
+    features = magnify(net, net.input(2, 64) @ net.weights(64, 32, name="bank"))
+    result = net.transform("quantize_weights", y=features @ net.weights(32, 32, name="after"), tolerance=EIGHT_BIT)
+    assert (result["bank"].op, result["after"].op) == ("Const", "Dequantize")
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        pytest.param(lambda h: tf.math.log(tf.nn.softmax(h)), id="log_softmax"),
+        pytest.param(lambda h: tf.math.log(1 + h * h), id="offset"),
+        pytest.param(lambda h: tf.nn.l2_normalize(h, 1), id="norm"),
+    ],
+)
+def test_a_logarithm_or_root_that_magnifies_nothing_is_no_obstacle(net, harmless):
+    y = harmless(net.dense(net.input(2, 64), 32))
+    assert net.transform("quantize_weights", y=y, tolerance=EIGHT_BIT)["w"].op == "Dequantize"
+
+
+def test_channel_scales_need_nothing_that_tensorflow_1_lacks(net):
+    result = net.transform("quantize_weights(per_channel=true)", y=net.dense(net.input(2, 64), 32), tolerance=0.01)
+    assert result.wiring()["w"] == ("Mul", "w_quantized_steps", "w_quantized_scales")
+    assert set(result["w_quantized_steps"].attr) == {"T", "mode"}
+
+
+@pytest.mark.parametrize("parameters", ["", "per_channel=true", "dtype=float16"])
+@pytest.mark.parametrize("ids", [[[3, 0], [63, 3]], []], ids=["some", "none"])
+def test_only_the_rows_that_are_looked_up_are_decoded(net, parameters, ids):
+    table = net.frozen(net.weights(64, 32))
+    with tf.control_dependencies([table]):
+        y = tf.gather(table, net.input(*np.shape(ids), dtype=tf.int32, value=ids), name="rows")
+    result = net.transform(f"quantize_weights({parameters})", y, tolerance=0.01)
+    assert result["rows_quantized_rows"].input[0] == "w_quantized_const"
+    assert "w" not in result
+
+
+def test_a_table_that_is_also_a_layer_is_stored_once(net):
+    table = net.weights(64, 32)
+    y = tf.matmul(tf.gather(table, net.input(2, dtype=tf.int32, value=[5, 7])), table, transpose_b=True)
+    result = net.transform("quantize_weights(per_channel=true)", y, tolerance=0.01)
+    assert result.constant_bytes() < 64 * 32 + 64 * 4 + 100

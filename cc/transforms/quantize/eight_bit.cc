@@ -1,5 +1,9 @@
 #include "cc/transforms/quantize/eight_bit.h"
 
+#include <cmath>
+
+#include "cc/rewrite/builder.h"
+
 namespace graph_transforms {
 namespace {
 
@@ -7,6 +11,34 @@ using tensorflow::DT_FLOAT;
 using tensorflow::DT_INT32;
 using tensorflow::DT_QINT32;
 using tensorflow::DT_QUINT8;
+
+// QuantizeV2 widens a range to this, unless an attribute that came with TensorFlow 2.1 says otherwise.
+constexpr float kNarrowestRange = 0.01;
+constexpr int kProducerWithMinimumRange = 175;
+
+Node& AddBitcast(Rewriter& rw, Node& like, std::string_view name, Output tensor, DataType dtype) {
+  return rw.AddNode(like, name, "Bitcast", {tensor}).SetType("T", *OutputType(tensor)).SetType("type", dtype);
+}
+
+// The range is that of the tensor, if it is a constant.
+bool MayHaveNarrowRange(Output tensor) {
+  const std::optional<Tensor> value = ConstantOf(tensor);
+  const auto ranges = value && value->dtype() == DT_FLOAT && value->size() > 0 ? ChannelRanges(*value) : std::nullopt;
+  return !ranges || ranges->front().largest() < kNarrowestRange;
+}
+
+// Makes a QuantizeV2 use all its levels, however narrow its range is.
+Quantized KeepNarrowRange(Rewriter& rw, Node& quantize) {
+  if (rw.graph().producer() >= kProducerWithMinimumRange)
+    return OutputsOf(quantize.SetFloat("ensure_minimum_range", 0));
+  // The codes are the same if the tensor and its range are magnified alike.
+  const Output min = quantize.input(1), max = quantize.input(2);
+  Builder build(rw, quantize);
+  Node& needed = build.Op("RealDiv", {build.Scalar(min, 2 * kNarrowestRange), build.Op("Sub", {max, min})});
+  Node& gain = build.Op("Maximum", {needed, build.Scalar(min, 1)});
+  for (int slot : {0, 1, 2}) quantize.SetInput(slot, build.Mul(quantize.input(slot), gain));
+  return {quantize, min, max};
+}
 
 struct FakeRange {
   double min, max;
@@ -60,17 +92,17 @@ Quantized QuantizeDynamically(Rewriter& rw, Node& reader, Output tensor, std::st
   };
   Node& reshape_dims = constant("reshape_dims", Tensor::OfInts(DT_INT32, {1}, {-1}));
   Node& reduction_dims = constant("reduction_dims", Tensor::OfInts(DT_INT32, {1}, {0}));
-  Node& zero = constant("zero", Tensor::Scalar(0));
   Node& flat = add("reshape", "Reshape", {tensor, reshape_dims}).SetType("T", DT_FLOAT);
-  // QuantizeV2 takes zero into the range anyway. Doing so first keeps it from refusing that of an empty tensor.
-  const auto bound = [&](std::string_view name, std::string_view reduce, std::string_view combine) -> Node& {
+  // The range takes in zero and a little more, or an empty or all-zero tensor would have none.
+  const auto bound = [&](std::string_view name, std::string_view reduce, std::string_view combine, float limit) {
     Node& extreme = add(name, reduce, {flat, reduction_dims}).SetType("T", DT_FLOAT).SetBool("keep_dims", false);
-    return add(absl::StrCat(name, "_or_zero"), combine, {extreme, zero}).SetType("T", DT_FLOAT);
+    Node& at_least = constant(absl::StrCat(name, "_limit"), Tensor::Scalar(limit));
+    return Output(add(absl::StrCat(name, "_or_limit"), combine, {extreme, at_least}).SetType("T", DT_FLOAT));
   };
-  Node& min = bound("min", "Min", "Minimum");
-  Node& max = bound("max", "Max", "Maximum");
-  return OutputsOf(
-      add("quantize", "QuantizeV2", {tensor, min, max}).SetType("T", DT_QUINT8).SetString("mode", "MIN_FIRST"));
+  const Output min = bound("min", "Min", "Minimum", 0), max = bound("max", "Max", "Maximum", kLeastMax);
+  Node& quantize =
+      add("quantize", "QuantizeV2", {tensor, min, max}).SetType("T", DT_QUINT8).SetString("mode", "MIN_FIRST");
+  return MayHaveNarrowRange(tensor) ? KeepNarrowRange(rw, quantize) : OutputsOf(quantize);
 }
 
 Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank) {
@@ -94,21 +126,35 @@ Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank) {
                          .SetType("T", DT_INT32)
                          .SetInt("N", 2)
                          .SetInt("axis", 1);
-    kernel.SetInput(slot, rw.AddNode(kernel, name("not_empty"), "Pad", {codes, paddings}).SetType("T", DT_QUINT8));
+    // TensorFlow 1 pads and slices only plain integers.
+    Node& bytes = AddBitcast(rw, kernel, name("bytes"), codes, tensorflow::DT_UINT8);
+    Node& padded = rw.AddNode(kernel, name("padded"), "Pad", {bytes, paddings}).SetType("T", tensorflow::DT_UINT8);
+    kernel.SetInput(slot, AddBitcast(rw, kernel, name("not_empty"), padded, DT_QUINT8));
   }
   const Output end = elementwise ? rw.AddNode(reader, name("result_shape"), "BroadcastArgs", shapes) : shapes[0];
   Node& begin = constant("begin", {rank}, 0);
-  Node& cut = rw.AddNode(reader, name("result"), "StridedSlice", {kernel, begin, end, constant("strides", {rank}, 1)});
+  const DataType dtype = *OutputType(kernel), plain = dtype == DT_QINT32 ? DT_INT32 : tensorflow::DT_UINT8;
+  Node& whole = AddBitcast(rw, reader, name("whole"), kernel, plain);
+  Node& cut = rw.AddNode(reader, name("cut"), "StridedSlice", {whole, begin, end, constant("strides", {rank}, 1)});
   constexpr int kAllButBatch = 0b1110;
-  return cut.SetType("T", *OutputType(kernel))
-      .SetType("Index", DT_INT32)
-      .SetInt("end_mask", elementwise ? 0 : kAllButBatch);
+  cut.SetType("T", plain).SetType("Index", DT_INT32).SetInt("end_mask", elementwise ? 0 : kAllButBatch);
+  return AddBitcast(rw, reader, name("result"), cut, dtype);
 }
 
 Node& AddRequantize(Rewriter& rw, Node& like, std::string_view name, const Quantized& wide, Output min, Output max) {
   return rw.AddNode(like, name, "Requantize", {wide[0], wide[1], wide[2], min, max})
       .SetType("Tinput", DT_QINT32)
       .SetType("out_type", DT_QUINT8);
+}
+
+void BecomeScaledResult(Rewriter& rw, Node& node, const Quantized& wide, const std::vector<double>& scales) {
+  // Dequantize would go by way of the lower end of the range, and so lose the last eight bits of a float.
+  Builder build(rw, node);
+  Node& sums = AddBitcast(rw, node, absl::StrCat(node.name(), "/eightbit/sums"), wide[0], DT_INT32);
+  Node& floats = build.Op("Cast", {sums}).SetType("DstT", DT_FLOAT);
+  Node& step = build.Mul(wide[2], build.Scalar(wide[2], std::ldexp(1.0, -31)));
+  Node& steps = build.Mul(step, build.Const(Tensor::OfFloats(DT_FLOAT, {static_cast<int64_t>(scales.size())}, scales)));
+  rw.Become(node, "Mul", {floats, steps}).SetType("T", DT_FLOAT);
 }
 
 void BecomeDequantize(Rewriter& rw, Node& node, const Quantized& codes) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "cc/rewrite/rewriter.h"
+#include "cc/tensor/weights.h"
 
 namespace graph_transforms {
 
@@ -13,6 +14,9 @@ namespace graph_transforms {
 using Quantized = std::array<Output, 3>;
 
 inline Quantized OutputsOf(Node& node) { return {Output(node, 0), Output(node, 1), Output(node, 2)}; }
+
+// The least that the upper end of a range may be. Kernels multiply the widths of two ranges, and divide by the result.
+inline constexpr float kLeastMax = 1e-12;
 
 // The inputs of a Dequantize that a quint8 MIN_FIRST QuantizeV2 would exactly undo.
 std::optional<Quantized> QuantizedSourceOf(Output tensor);
@@ -26,6 +30,9 @@ Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank);
 
 // From qint32 to quint8 over the given range.
 Node& AddRequantize(Rewriter& rw, Node& like, std::string_view name, const Quantized& wide, Output min, Output max);
+
+// The node keeps its name, and now gives the floats that the qint32 result of a layer stands for, times `scales`.
+void BecomeScaledResult(Rewriter& rw, Node& node, const Quantized& wide, const std::vector<double>& scales);
 
 // The node keeps its name, and now gives the floats that these quint8 codes stand for.
 void BecomeDequantize(Rewriter& rw, Node& node, const Quantized& codes);

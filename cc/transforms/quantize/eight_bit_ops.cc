@@ -4,16 +4,15 @@
 
 #include "cc/rewrite/rewriter.h"
 #include "cc/rules/convolutions.h"
-#include "cc/tensor/weights.h"
 
 namespace graph_transforms {
 namespace {
 
 const std::vector<EightBitOp>& Table() {
   static const auto* table = new std::vector<EightBitOp>{
-      {"Add", "QuantizedAdd", {}, {"T1", "T2"}, "Toutput"},
+      {"Add", "QuantizedAdd", {}, {"T1", "T2"}, "Toutput", 24},
       {"AddV2", "QuantizedAdd", {}, {"T1", "T2"}, "Toutput"},
-      {"Mul", "QuantizedMul", {}, {"T1", "T2"}, "Toutput"},
+      {"Mul", "QuantizedMul", {}, {"T1", "T2"}, "Toutput", 22},
       {"MatMul", "QuantizedMatMul", {"transpose_a", "transpose_b"}, {"T1", "T2"}, "Toutput"},
       {"BiasAdd", "QuantizedBiasAdd", {}, {"T1", "T2"}, "out_type"},
       {"Conv2D", "QuantizedConv2D", {"strides", "padding"}, {"Tinput", "Tfilter"}, "out_type"},
@@ -24,7 +23,7 @@ const std::vector<EightBitOp>& Table() {
       {"Concat", "QuantizedConcat", {"N"}, {"T"}},
       {"ConcatV2", "QuantizedConcat", {"N"}, {"T"}},
       {"Reshape", "QuantizedReshape", {}, {"T"}},
-      {"ResizeBilinear", "QuantizedResizeBilinear", {"align_corners"}, {"T"}},
+      {"ResizeBilinear", "QuantizedResizeBilinear", {"align_corners"}, {"T"}, {}, 24},
   };
   return *table;
 }
@@ -43,22 +42,19 @@ bool BroadcastsByRepeating(Dims a, Dims b) {
   return true;
 }
 
-// As with a batch norm's variance, whose small values matter most and would round to zero.
-bool LeadsToRoot(const Node& node, int hops_left = 2) {
-  if (!node.IsAnyOf({"Reshape", "Add", "AddV2", "Mul"})) return false;
-  return std::any_of(node.uses().begin(), node.uses().end(), [&](const Use& use) {
-    if (use.is_control()) return false;
-    return use.reader->IsAnyOf({"Rsqrt", "Sqrt"}) || (hops_left > 1 && LeadsToRoot(*use.reader, hops_left - 1));
-  });
+std::optional<std::string_view> WhyNotConcat(const Node& node, Shapes& shapes) {
+  const std::optional<int64_t> axis = ConcatAxis(node, shapes);
+  if (!axis) return "its axis is not known";
+  // The kernel skips an empty operand but not its range, so those after it would get the wrong ranges.
+  const int first = node.Is("Concat") ? 1 : 0, last = first + node.input_count() - 2;
+  for (int slot = first; slot < last; ++slot) {
+    const PartialShape shape = shapes.Of(node.input(slot));
+    if (!shape || static_cast<size_t>(*axis) >= shape->size() || (*shape)[*axis] <= 0) return "an operand may be empty";
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string_view> WhyNotElementwise(const Node& node, Shapes& shapes) {
-  for (const Output& input : node.inputs()) {
-    const std::optional<Tensor> value = ConstantOf(input);
-    if (value && value->dtype() == tensorflow::DT_FLOAT && value->size() > 0 && !ChannelRanges(*value)) {
-      return "an operand holds an infinity or a NaN";
-    }
-  }
   if (node.input(0) == node.input(1)) return std::nullopt;
   const PartialShape a = shapes.Of(node.input(0)), b = shapes.Of(node.input(1));
   const auto is_single = [](const PartialShape& shape) { return shape && ElementCount(*shape) == 1; };
@@ -103,7 +99,9 @@ std::optional<int> RankIfEmptyInputFails(const Node& node, Shapes& shapes) {
 }
 
 std::optional<std::string_view> WhyNotEightBit(const Node& node, Shapes& shapes) {
-  if (LeadsToRoot(node)) return "the root of its result is taken";
+  // A graph without a producer number does not say what made it.
+  if (const int producer = node.graph().producer(); producer > 0 && producer < EightBitOpFor(node)->since)
+    return "the TensorFlow that made the graph lacks its eight-bit kernel";
   if (node.IsAnyOf({"Add", "AddV2", "Mul"})) return WhyNotElementwise(node, shapes);
   if (node.IsAnyOf({"BiasAdd", "AvgPool", "MaxPool"}) && node.attr("data_format").s() != "NHWC")
     return "its data_format is not NHWC";
@@ -117,7 +115,7 @@ std::optional<std::string_view> WhyNotEightBit(const Node& node, Shapes& shapes)
     if (strides.size() != 4 || strides[1] != strides[2]) return "its strides are unequal";
     return WhyNotPlainConvolution(node, shapes);
   }
-  if (node.IsAnyOf({"Concat", "ConcatV2"}) && !ConcatAxis(node, shapes)) return "its axis is not known";
+  if (node.IsAnyOf({"Concat", "ConcatV2"})) return WhyNotConcat(node, shapes);
   if (node.Is("Reshape") && node.attr("Tshape").type() != tensorflow::DT_INT32) return "its shape is not int32";
   if (node.Is("ResizeBilinear") && node.attr("half_pixel_centers").b()) return "it has half_pixel_centers";
   return std::nullopt;

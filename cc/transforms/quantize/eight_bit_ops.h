@@ -16,6 +16,8 @@ struct EightBitOp {
   std::vector<std::string_view> quint8_attrs;
   // If set, the result has 32 bits, and this attribute says so.
   std::string_view qint32_attr = {};
+  // The producer number of the first TensorFlow that is sure to have it.
+  int since = 0;
 };
 
 // Null unless the node is a float32 op with an eight-bit counterpart.

@@ -3,9 +3,10 @@
 #include "cc/graph/order.h"
 #include "cc/passes/duplicates.h"
 #include "cc/pipeline/registry.h"
-#include "cc/tensor/weights.h"
 #include "cc/transforms/quantize/eight_bit.h"
 #include "cc/transforms/quantize/eight_bit_ops.h"
+#include "cc/transforms/quantize/sensitivity.h"
+#include "cc/transforms/quantize/stored_weights.h"
 
 namespace graph_transforms {
 namespace {
@@ -48,6 +49,21 @@ Quantized QuantizeInput(Rewriter& rw, Node& node, Output input) {
   return QuantizeDynamically(rw, node, input, scope);
 }
 
+// The codes of a layer's weights, if these have or need a scale for each output channel; and those scales.
+std::optional<std::pair<Quantized, std::vector<double>>> CodesWithScales(Rewriter& rw, Node& layer) {
+  const std::optional<WeightLayout> layout = WeightLayoutOf(layer);
+  if (!layout) return std::nullopt;
+  Node& origin = *OriginOf(layer.input(kWeightsSlot));
+  if (const std::optional<FloatWeights> weights = origin.fed() ? std::nullopt : MeasureWeights(origin)) {
+    if (SomeChannelIsCoarse(*weights)) StoreEncoded(rw, origin, EncodeWithChannelScales(*weights));
+  }
+  const std::optional<Tensor> scales = AppliesChannelScales(origin) ? ConstantOf(origin.input(1)) : std::nullopt;
+  if (!scales || scales->rank() != layout->rank - layout->axis || scales->size() != scales->dims()[0])
+    return std::nullopt;
+  rw.InheritConstantControls(layer, layer.input(kWeightsSlot));
+  return std::pair(*QuantizedSourceOf(origin.input(0)), scales->Floats());
+}
+
 Quantized Narrowed(Rewriter& rw, Node& node, const Quantized& wide, const std::optional<Range>& fallback) {
   const auto name = [&](std::string_view part) { return absl::StrCat(node.name(), "/eightbit/", part); };
   const auto constant = [&](std::string_view part, float value) -> Node& {
@@ -61,7 +77,6 @@ Quantized Narrowed(Rewriter& rw, Node& node, const Quantized& wide, const std::o
     return OutputsOf(AddRequantize(rw, node, name("requantize"), wide, min, constant("fallback_max", fallback->max)));
   }
   // A measured range is empty for a result of zeros, and lacks zero for a negative one. Later kernels need both.
-  constexpr float kLeastMax = 1e-12;
   Node& range =
       rw.AddNode(node, name("requant_range"), "RequantizationRange", wide).SetType("Tinput", tensorflow::DT_QINT32);
   Node& max = rw.AddNode(node, name("requant_max"), "Maximum", {{range, 1}, constant("least_max", kLeastMax)})
@@ -82,6 +97,7 @@ void QuantizeNode(Rewriter& rw, const Plan& plan, const std::optional<Range>& fa
   const EightBitOp& op = *plan.op;
   const std::optional<int64_t> concat_axis = plan.concat_axis;
   const std::vector<Output> old_inputs = node.CopyInputs();
+  const auto scaled = CodesWithScales(rw, node);
   std::vector<Output> inputs, bounds, later_bounds;
   if (concat_axis) {
     const Output axis = node.Is("Concat") ? old_inputs.front() : old_inputs.back();
@@ -91,7 +107,8 @@ void QuantizeNode(Rewriter& rw, const Plan& plan, const std::optional<Range>& fa
   }
   for (int slot = 0; slot < node.input_count(); ++slot) {
     if (IsQuantizedInput(node, slot)) {
-      const auto [codes, min, max] = QuantizeInput(rw, node, old_inputs[slot]);
+      const auto [codes, min, max] =
+          scaled && slot == kWeightsSlot ? scaled->first : QuantizeInput(rw, node, old_inputs[slot]);
       inputs.push_back(codes);
       bounds.push_back(min);
       // Concat takes all minima and then all maxima; the other kernels take them in pairs.
@@ -110,7 +127,11 @@ void QuantizeNode(Rewriter& rw, const Plan& plan, const std::optional<Range>& fa
   rw.InheritControls(eight_bit, node);
   Quantized result = OutputsOf(eight_bit);
   if (plan.rank_if_empty_fails) result[0] = GuardAgainstEmpty(rw, node, eight_bit, *plan.rank_if_empty_fails);
-  BecomeDequantize(rw, node, op.qint32_attr.empty() ? result : Narrowed(rw, node, result, fallback));
+  if (scaled) {
+    BecomeScaledResult(rw, node, result, scaled->second);
+  } else {
+    BecomeDequantize(rw, node, op.qint32_attr.empty() ? result : Narrowed(rw, node, result, fallback));
+  }
   node.RemoveControlsIf([](Node&) { return true; });
 }
 
@@ -140,11 +161,20 @@ void QuantizeNodes(TransformFuncContext& context, Rewriter& rw) {
 
   std::vector<Plan> plans;
   Shapes shapes(rw.graph());
+  NodeMap<bool> needs_small_values = NodesThatNeedSmallValues(rw.graph()),
+                holds_mask = NodesThatMayHoldMask(rw.graph());
+  const auto why_not = [&](const Node& node) -> std::optional<std::string_view> {
+    if (needs_small_values[node]) return "a logarithm, root or division would magnify its rounding";
+    if (std::any_of(node.inputs().begin(), node.inputs().end(), [&](Output input) { return holds_mask[*input]; }))
+      return "an operand may hold infinities or huge values, as a mask does";
+    return WhyNotEightBit(node, shapes);
+  };
   for (Node* node : TopologicalOrder(rw.graph())) {
     const EightBitOp* op = EightBitOpFor(*node);
     if (node->Is(kFakeQuant) && !node->fed()) plans.push_back({node});
     if (!op || node->fed() || std::count(ignored.begin(), ignored.end(), node->op()) > 0) continue;
-    if (const std::optional<std::string_view> why = WhyNotEightBit(*node, shapes)) {
+    if (AppliesChannelScales(*node)) continue;
+    if (const std::optional<std::string_view> why = why_not(*node)) {
       rw.Decline(*node, "it stays in float: ", *why);
     } else {
       plans.push_back({node, op, op->op == "QuantizedConcat" ? ConcatAxis(*node, shapes) : std::nullopt,
