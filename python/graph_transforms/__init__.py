@@ -4,22 +4,22 @@ import importlib
 
 TYPE_CHECKING = False  # Importing typing, or the modules below, would slow the start of every command.
 if TYPE_CHECKING:
+    from graph_transforms._transform import TransformGraph as TransformGraph
+    from graph_transforms._transform import TransformGraphWithStringInputs as TransformGraphWithStringInputs
+    from graph_transforms._transform import transform_file as transform_file
     from graph_transforms.batch import export as export
     from graph_transforms.report import Report as Report
     from graph_transforms.summary import Summary as Summary
     from graph_transforms.summary import summarize as summarize
-    from graph_transforms.transform import TransformGraph as TransformGraph
-    from graph_transforms.transform import TransformGraphWithStringInputs as TransformGraphWithStringInputs
-    from graph_transforms.transform import transform_file as transform_file
 else:
     _MODULES = {
         "Report": "report",
         "Summary": "summary",
-        "TransformGraph": "transform",
-        "TransformGraphWithStringInputs": "transform",
+        "TransformGraph": "_transform",
+        "TransformGraphWithStringInputs": "_transform",
         "export": "batch",
         "summarize": "summary",
-        "transform_file": "transform",
+        "transform_file": "_transform",
     }
     __all__ = list(_MODULES)
 

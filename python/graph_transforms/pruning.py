@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._loader import native
+from graph_transforms._transform import native_request, transform_file
 from graph_transforms._wording import printable
 from graph_transforms.report import Report
-from graph_transforms.transform import native_request, transform_file
 
 if TYPE_CHECKING:
     from tensorflow.core.framework.graph_pb2 import GraphDef

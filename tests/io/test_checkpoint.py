@@ -5,7 +5,7 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from graph_transforms.transform import model_files
+from graph_transforms._transform import model_files
 from models import saving
 from models.saving import frozen, refusal, variable
 from support import graphs

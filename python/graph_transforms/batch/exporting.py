@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graph_transforms._loader import native
+from graph_transforms._transform import files_read_by, native_request
 from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
 from graph_transforms.batch.results import Result
 from graph_transforms.batch.task import Stale, Task
 from graph_transforms.report import Report
-from graph_transforms.transform import files_read_by, native_request
 
 _REST_OF_A_SAVED_MODEL = {"variables", "assets", "assets.extra", "fingerprint.pb"}
 _block = memoryview(bytearray(1 << 18))
