@@ -3,6 +3,7 @@
 #include "cc/cli/report_text.h"
 #include "cc/cli/terminal.h"
 #include "cc/inspect/summary.h"
+#include "cc/io/destination.h"
 #include "cc/io/read_model.h"
 #include "cc/pipeline/report_file.h"
 #include "cc/pipeline/transform_graph.h"
@@ -66,9 +67,13 @@ py::bytes TransformGraphWithStringInputs(const py::buffer& graph, const std::str
 std::string SummarizeToJson(const std::string& path, const std::string& signature,
                             const std::vector<std::string>& tags) {
   const QuietTensorFlow quiet;
-  DanglingEdges dangling;
-  const Model model = ReadModelToSummarize(path, signature, tags, dangling);
-  return ToJson(Summarize(model, dangling));
+  std::string json;
+  WatchingInputs([&] {
+    DanglingEdges dangling;
+    const Model model = ReadModelToSummarize(path, signature, tags, dangling);
+    json = ToJson(Summarize(model, dangling));
+  });
+  return json;
 }
 
 std::vector<py::bytes> ListFilesRead(const Request& request) {
@@ -128,7 +133,8 @@ PYBIND11_MODULE(_native, module) {
   module.def("transform_file", TransformAndDescribe, WithoutGil());
   module.def("transform_file_to_bytes", [](const Request& request) {
     Report report;
-    const py::bytes result = ToBytes([&] { return TransformFileToGraphDef(request, report); });
+    py::bytes result;
+    WatchingInputs([&] { result = ToBytes([&] { return TransformFileToGraphDef(request, report); }); });
     return std::pair(result, ToJson(report));
   });
   module.def("transform_bytes", [](const py::buffer& graph, const std::string& outputs, const std::string& transforms) {
@@ -143,6 +149,10 @@ PYBIND11_MODULE(_native, module) {
       },
       WithoutGil());
   module.def("files_read_by", ListFilesRead);
+  module.def(
+      "move_into_place",
+      [](const std::string& result, const std::string& destination) { MoveIntoPlace(result, destination); },
+      WithoutGil());
 
   module.def("transform_graph", ParseFlagsAndTransformGraph, WithoutGil());
   module.def("summarize_graph", ParseFlagsAndSummarizeGraph, WithoutGil());

@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cc/cli/terminal.h"
+#include "cc/io/files.h"
 #include "cc/runtime/kernels.h"
 #include "cc/tensor/error.h"
 
@@ -69,7 +70,8 @@ int RunProgram(const Program& program, const std::vector<std::string>& arguments
   }
   try {
     const std::optional<std::vector<std::string>> operands = Parse(program, arguments);
-    const int code = operands ? run(*operands) : 0;
+    int code = 0;
+    if (operands) WatchingInputs([&] { code = run(*operands); });
     if (!std::cout.flush()) throw Failure("cannot write to standard output");
     return code;
   } catch (const std::bad_alloc&) {

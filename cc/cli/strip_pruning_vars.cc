@@ -4,7 +4,7 @@
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
 #include "cc/cli/terminal.h"
-#include "cc/io/files.h"
+#include "cc/io/destination.h"
 #include "cc/pipeline/transform_graph.h"
 
 namespace graph_transforms {
@@ -28,10 +28,15 @@ int ParseFlagsAndStripPruningVars(const std::vector<std::string>& arguments) {
     if (request.in_graph.empty()) throw Invalid("--checkpoint_dir is required");
     if (request.outputs.empty())
       throw Invalid("--output_node_names is required; summarize_graph lists the likely ones");
-    request.out_graph = (output_dir.empty() ? std::filesystem::temp_directory_path() : Path(output_dir)) / filename;
+    const Path out = (output_dir.empty() ? std::filesystem::temp_directory_path() : ExpandPath(output_dir)) / filename;
+    RefuseNameOfAnotherFormat(out);
+    RefuseToDestroyInput(ExpandPath(request.in_graph), out);
     request.transforms = "strip_pruning_vars";
-    const Report report = TransformFile(request);
-    std::cerr << MaskedTable(report) << NoteLines(report) << WarningLines(report) << Line("Wrote ", request.out_graph);
+    Report report;
+    const Rope graph = TransformFileToGraphDef(request, report);
+    // Anyone may have left a link in the temporary folder.
+    WriteFile(out, [&](Rope& file) { file.Append(graph); }, output_dir.empty() ? Link::kReplace : Link::kFollow);
+    std::cerr << MaskedTable(report) << NoteLines(report) << WarningLines(report) << Line("Wrote ", out.native());
     return 0;
   });
 }

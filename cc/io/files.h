@@ -1,13 +1,15 @@
+// Paths, and reading and writing whole files.
 #pragma once
 
-#include <signal.h>
-
+#include <cerrno>
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "cc/graph/rope.h"
 #include "cc/tensor/blob.h"
+#include "cc/tensor/error.h"
 
 namespace graph_transforms {
 
@@ -16,31 +18,46 @@ using Path = std::filesystem::path;
 // Expands a leading ~ or ~user.
 Path ExpandPath(std::string_view path);
 
-// False, and not an error, when the path cannot be examined.
+// False, and not an error, when the path cannot be examined. Links are followed.
 bool IsFile(const Path& path);
 bool IsFolder(const Path& path);
+bool IsWithin(const Path& path, const Path& folder);
 
-// A view of the file's bytes. They are mapped, and pages that have been streamed through are let go again.
-Blob ReadFile(const Path& path);
+// "cannot <verb> '<path>'", with the system's reason.
+Error Cannot(std::string_view verb, const Path& path, int number = errno);
 
-// Leaves either the whole new file or what was there before. Makes missing folders and follows a symbolic link.
-// A pipe or a device is simply written to. What `write` appends goes out as it comes.
-void WriteFile(const Path& path, absl::FunctionRef<void(Rope& out)> write);
-
-// A file or folder that is built next to its destination, and takes its place in one step or not at all.
-class Staged {
+// Owns what open() returned.
+class Descriptor {
  public:
-  explicit Staged(const Path& destination);
-  Staged(const Staged&) = delete;
-  ~Staged();
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) : number_(std::exchange(other.number_, -1)) {}
+  void operator=(Descriptor other) { std::swap(number_, other.number_); }
+  ~Descriptor();
 
-  // Where to build it.
-  const Path& path() const { return path_; }
-  void Commit();
+  int get() const { return number_; }
+  bool is_open() const { return number_ >= 0; }
 
  private:
-  Path destination_, workspace_, path_;
-  sigset_t signals_to_restore_;
+  int number_;
 };
+
+// A view of the file's bytes. A large file is mapped, so the view changes if someone else writes to the file, and is
+// all zeros once they cut it short. Use it inside WatchingInputs.
+Blob ReadFile(const Path& path);
+
+// Runs `work`. If a file that this thread read for it changes meanwhile, fails with that, whatever else went wrong.
+void WatchingInputs(absl::FunctionRef<void()> work);
+// Makes that check now, because a result is about to be published. A later change does not make the work fail.
+void ConfirmInputs();
+
+// What to do when the destination is a symbolic link.
+enum class Link { kFollow, kReplace };
+
+// Leaves either the whole new file or what was there before, and makes missing folders. With kFollow, a pipe or a
+// device is simply written to. What `write` appends goes out as it comes.
+void WriteFile(const Path& path, absl::FunctionRef<void(Rope& out)> write, Link link = Link::kFollow);
+
+// Writes straight to the path. For the files of a folder that is being staged.
+void WritePart(const Path& path, absl::FunctionRef<void(Rope& out)> write);
 
 }  // namespace graph_transforms

@@ -22,23 +22,23 @@ void ForEachPart(const std::string& label, TensorInfo& info, Visit visit) {
   }
 }
 
-bool IsWithin(const Path& path, const Path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
-}
-
 }  // namespace
 
-Path Model::PathOf(const Asset& asset) const {
+bool Model::LeadsOutside(const Path& path) const {
   namespace fs = std::filesystem;
+  // Model caches link every file of a model into one other folder.
+  const Path store = fs::weakly_canonical(folder / "saved_model.pb").parent_path();
+  return !IsWithin(path, folder) && fs::canonical(path).parent_path() != store;
+}
+
+Path Model::PathOf(const Asset& asset) const {
   const Path name = asset.name, path = folder / "assets" / name;
   const auto leaves = [&] {
     return Invalid("asset '", asset.name, "' leads out of the model's folder '", folder.native(), "'");
   };
   if (name.is_absolute() || std::count(name.begin(), name.end(), "..") > 0) throw leaves();
   if (!IsFile(path)) throw NotFound("the model's asset '", path.native(), "' is missing");
-  // Model caches link every file of a model into one other folder.
-  const Path target = fs::canonical(path), store = fs::weakly_canonical(folder / "saved_model.pb").parent_path();
-  if (!IsWithin(target, fs::canonical(folder)) && target.parent_path() != store) throw leaves();
+  if (LeadsOutside(path)) throw leaves();
   return path;
 }
 

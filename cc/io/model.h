@@ -52,6 +52,8 @@ struct Model {
   std::vector<Asset> assets;
 
   bool HasExtraAssets() const { return kind == kSavedModel && IsFolder(folder / "assets.extra"); }
+  // Whether a path in the folder is a link to something that is no part of the model.
+  bool LeadsOutside(const Path& path) const;
   // Refuses an asset that is missing, or whose name or link leads out of the model.
   Path PathOf(const Asset& asset) const;
 };

@@ -3,11 +3,16 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "cc/graph/order.h"
 #include "cc/graph/proto.h"
 #include "cc/graph/writer.h"
 #include "cc/io/checkpoint.h"
+#include "cc/io/destination.h"
+#include "cc/io/extra_assets.h"
+#include "cc/passes/provenance.h"
 #include "cc/rewrite/rewriter.h"
 #include "google/protobuf/text_format.h"
+#include "tensorflow/cc/saved_model/fingerprinting.h"
 #include "tensorflow/core/framework/variable.pb.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
 
@@ -107,15 +112,25 @@ Rope EncodeSavedModel(const tf::MetaGraphDef& meta, const Rope& graph) {
   return out;
 }
 
-void Copy(const Path& from, const Path& to) {
-  const Blob contents = ReadFile(from);
-  WriteFile(to, [&](Rope& out) { out.Append(contents); });
+// The loader feeds each asset's path, so the one that the graph was built with would only tell where that was.
+void ForgetOldAssetPaths(const Model& model, Graph& graph) {
+  if (model.assets.empty()) return;
+  DropPathsFromTableNames(graph);
+  // Signatures are run without those feeds.
+  NodeMap<bool> in_use = Ancestors(graph.interface().Nodes(Interface::kOutputs), [](const Node&) { return false; });
+  for (const Asset& asset : model.assets) {
+    Node* path = graph.GetTensor(graph.interface().CurrentName(asset.tensor), "asset").node;
+    if (path->Is("PlaceholderWithDefault")) path = OriginOf(path->input(0)).node;
+    if (path->Is("Const") && !in_use[*path]) path->SetValue(Tensor({}, {asset.name}));
+  }
 }
 
-// TensorFlow Serving keeps its warm-up requests in assets.extra.
-void CopyExtraAssets(const Path& from, const Path& to) {
-  if (!IsFolder(from) || fs::is_symlink(from)) return;
-  fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+void WriteFingerprint(const Path& folder) {
+  constexpr int kRandomIdField = 7;  // Left out, so that equal models are equal files.
+  const auto fingerprint = tf::saved_model::fingerprinting::CreateFingerprintDef(folder.native());
+  ThrowIfError(fingerprint.status(), "cannot make its fingerprint");
+  WritePart(folder / "fingerprint.pb",
+            [&](Rope& out) { out.Append(wire::Without(Serialize(*fingerprint), kRandomIdField)); });
 }
 
 size_t RefuseIfTooLarge(size_t size) {
@@ -136,38 +151,28 @@ Rope EncodeGraphDef(const Graph& graph) {
   return encoded;
 }
 
-size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text) {
+size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text, Remarks& remarks) {
   if (!as_text) {
     const size_t size = CheckGraphDefSize(graph);
     WriteFile(path, [&](Rope& out) { WriteGraph(graph, out); });
     return size;
   }
-  google::protobuf::TextFormat::Printer printer;
-  printer.SetHideUnknownFields(true);  // The text format cannot read them back.
+  auto graph_def = Parse<tf::GraphDef>(EncodeGraphDef(graph).ToString());
+  const size_t whole_size = graph_def.ByteSizeLong();
+  graph_def.DiscardUnknownFields();  // The text format cannot read them back.
+  if (graph_def.ByteSizeLong() < whole_size) {
+    remarks.warnings.push_back(absl::StrCat("'", path.native(), "' lacks fields that this release of TensorFlow does ",
+                                            "not know, as text cannot hold them; a binary GraphDef keeps them"));
+  }
   std::string text;
-  printer.PrintToString(Parse<tf::GraphDef>(EncodeGraphDef(graph).ToString()), &text);
+  google::protobuf::TextFormat::PrintToString(graph_def, &text);
   WriteFile(path, [&](Rope& out) { out.Append(Blob::View(text)); });
   return text.size();
 }
 
-void CheckSavedModelDestination(const Path& folder) {
-  constexpr std::string_view kParts[] = {"saved_model.pb", "saved_model.pbtxt", "variables",         "assets",
-                                         "assets.extra",   "fingerprint.pb",    "keras_metadata.pb", "debug"};
-  std::error_code ignored;
-  if (!fs::exists(folder, ignored)) return;
-  if (!IsFolder(folder))
-    throw Invalid("'", folder.native(), "' is a file, but a SavedModel is a folder; choose another name");
-  const bool is_model = IsFile(folder / kParts[0]) || IsFile(folder / kParts[1]);
-  for (const Path& entry : fs::directory_iterator(folder)) {
-    if (is_model && std::count(std::begin(kParts), std::end(kParts), entry.filename().native()) > 0) continue;
-    throw Invalid("writing a SavedModel to '", folder.native(), "' would delete '", entry.filename().native(),
-                  "' in it; choose a new or empty folder");
-  }
-}
-
-size_t WriteSavedModel(const Model& model, const Path& folder) try {
-  CheckSavedModelDestination(folder);
+size_t WriteSavedModel(const Model& model, const Path& folder, Remarks& remarks) try {
   Graph graph = *model.graph;
+  ForgetOldAssetPaths(model, graph);
   tf::MetaGraphDef meta = Describe(model, graph);
   std::vector<std::pair<std::string, Tensor>> variables;
   if (EncodedSize(graph) > kLargestInlineGraph) variables = MoveWeightsToVariables(graph, meta);
@@ -175,14 +180,16 @@ size_t WriteSavedModel(const Model& model, const Path& folder) try {
 
   Staged staged(folder);
   fs::create_directories(staged.path() / "variables");
-  WriteFile(staged.path() / "saved_model.pb", [&](Rope& out) { out.Append(encoded); });
+  WritePart(staged.path() / "saved_model.pb", [&](Rope& out) { out.Append(encoded); });
   if (!variables.empty()) WriteCheckpoint(staged.path() / "variables" / "variables", variables);
-  for (const Asset& asset : model.assets) Copy(model.PathOf(asset), staged.path() / "assets" / asset.name);
-  CopyExtraAssets((model.HasExtraAssets() ? model.folder : folder) / "assets.extra", staged.path() / "assets.extra");
+  for (const Asset& asset : model.assets)
+    WritePart(staged.path() / "assets" / asset.name, [&](Rope& out) { out.Append(ReadFile(model.PathOf(asset))); });
+  CopyExtraAssets(model, staged.path(), remarks);
+  WriteFingerprint(staged.path());
   size_t bytes = 0;
   for (const Path& file : fs::recursive_directory_iterator(staged.path()))
     bytes += IsFile(file) ? fs::file_size(file) : 0;
-  staged.Commit();
+  ReplaceSavedModel(staged, folder);
   return bytes;
 } catch (const Error& error) {
   throw error.Within(absl::StrCat("cannot save '", folder.native(), "'"));

@@ -2,6 +2,7 @@
 
 #include "cc/graph/rope.h"
 #include "cc/io/model.h"
+#include "cc/rewrite/remarks.h"
 
 namespace graph_transforms {
 
@@ -9,13 +10,10 @@ namespace graph_transforms {
 size_t CheckGraphDefSize(const Graph& graph);
 Rope EncodeGraphDef(const Graph& graph);
 // Returns the size of the file.
-size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text);
-
-// Refuses a destination that WriteSavedModel could not replace without losing something.
-void CheckSavedModelDestination(const Path& folder);
+size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text, Remarks& remarks);
 
 // Writes the model's graph, signatures and assets, and returns their size. If the graph is too large for a protobuf,
 // its large constants go to variables/.
-size_t WriteSavedModel(const Model& model, const Path& folder);
+size_t WriteSavedModel(const Model& model, const Path& folder, Remarks& remarks);
 
 }  // namespace graph_transforms

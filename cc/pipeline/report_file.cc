@@ -8,14 +8,6 @@ namespace {
 
 bool IsPage(const Path& path) { return absl::EndsWithIgnoreCase(path.native(), ".html"); }
 
-bool IsWithin(const Path& path, const Path& outer) {
-  std::error_code ignored;
-  const auto resolved = [&](const Path& p) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(p), ignored) / "";
-  };
-  return !resolved(outer).empty() && absl::StartsWith(resolved(path).native(), resolved(outer).native());
-}
-
 }  // namespace
 
 void CheckReportFile(const Path& path, const std::vector<Path>& in_use) {

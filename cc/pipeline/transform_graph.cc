@@ -7,6 +7,7 @@
 #include "cc/freeze/signatures.h"
 #include "cc/graph/wire.h"
 #include "cc/io/checkpoint.h"
+#include "cc/io/destination.h"
 #include "cc/io/npz.h"
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
@@ -120,14 +121,15 @@ std::vector<Path> PathsInUse(const Request& request) {
   return paths;
 }
 
-}  // namespace
-
-Report TransformFile(const Request& request) {
+Report TransformAndWrite(const Request& request) {
   const QuietTensorFlow quiet;
   const absl::Time start = absl::Now();
+  CheckRequest(request);
   if (request.out_graph.empty()) throw Invalid("out_graph is required");
   const Path out = ExpandPath(request.out_graph);
+  RefuseNameOfAnotherFormat(out);
   if (WantsSavedModel(request)) CheckSavedModelDestination(out);
+  RefuseToDestroyInput(ExpandPath(request.in_graph), out);
   if (!request.report.empty()) CheckReportFile(ExpandPath(request.report), PathsInUse(request));
 
   Report report;
@@ -136,31 +138,27 @@ Report TransformFile(const Request& request) {
   Model model = Transformed(request, report);
   if (WantsSavedModel(request)) {
     FinishSignatures(model, report);
-    if (IsFolder(out / "assets.extra") && !model.HasExtraAssets()) {
-      report.warnings.push_back(
-          absl::StrCat("'", (out / "assets.extra").native(),
-                       "' is kept from the model that was there; delete it if it does not suit this one"));
-    }
     report.initializers = model.graph->interface().Names(Interface::kInitializers);
     report.output_format = "SavedModel";
-    report.after = Stats::Of(*model.graph, WriteSavedModel(model, out));
+    report.after = Stats::Of(*model.graph, WriteSavedModel(model, out, report));
   } else {
-    std::error_code ignored;
-    for (const Path& file :
-         model.kind == Model::kGraphDef ? std::vector<Path>() : ModelFiles(ExpandPath(request.in_graph))) {
-      if (!std::filesystem::equivalent(file, out, ignored)) continue;
-      throw Invalid("writing a GraphDef to '", out.native(), "' would destroy the ", FormatOf(model),
-                    " that it is part of; choose another name");
-    }
     if (out.extension() == ".pbtxt" && !request.output_as_text) {
       report.warnings.push_back(
           absl::StrCat("'", out.native(), "' is binary despite its name; add --output_as_text for text"));
     }
     FinishGraphDef(model, request.output_as_text, report);
-    report.after = Stats::Of(*model.graph, WriteGraphDef(*model.graph, out, request.output_as_text));
+    report.after = Stats::Of(*model.graph, WriteGraphDef(*model.graph, out, request.output_as_text, report));
   }
   report.seconds = absl::ToDoubleSeconds(absl::Now() - start);
   if (!request.report.empty()) WriteReportFile(ExpandPath(request.report), report);
+  return report;
+}
+
+}  // namespace
+
+Report TransformFile(const Request& request) {
+  Report report;
+  WatchingInputs([&] { report = TransformAndWrite(request); });
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cc/graph/order.h"
 #include "cc/passes/inlining.h"
+#include "cc/passes/provenance.h"
 #include "cc/passes/prune.h"
 #include "cc/passes/simplify.h"
 #include "cc/pipeline/registry.h"
@@ -49,6 +50,7 @@ void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
 
   Simplify(rw, options);
   graph.library().KeepOnlyNeededBy(graph);
+  DropSourcePaths(graph);
   graph.Reorder(TopologicalOrder(graph));
 }
 

@@ -52,3 +52,21 @@ def test_frames_are_not_named_like_functional_loops(net):
     frames = {node.attr["frame_name"].s.decode() for node in result.graph.node if node.op == "Enter"}
     assert len(frames) == 1
     assert not frames & {"while/while_context", *(node.name for node in result.graph.node)}
+
+
+@pytest.mark.parametrize("before", ["", "inline_partitionedcall "])
+def test_no_name_is_left_in_functions_or_tables(net, before):
+    @tf.function(autograph=False)
+    def secret_step(secret_input):
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=True, data=[0], name="secret_check")]):
+            return tf.tanh(secret_input, name="secret_layer")
+
+    @tf.function(autograph=False)
+    def secret_model(x):
+        return tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, secret_step(h)), (0, x), name="secret_loop")[1]
+
+    table = tf.raw_ops.MutableHashTableV2(key_dtype=tf.int64, value_dtype=tf.float32, shared_name="secret_table")
+    found = tf.raw_ops.LookupTableFindV2(table_handle=table, keys=tf.constant(1, tf.int64), default_value=2.0)
+    result = net.transform(before + OBFUSCATE, y=secret_model(net.input(3)) * found)
+    assert result.graph.library.function
+    assert b"secret" not in result.graph.SerializeToString()

@@ -115,7 +115,5 @@ def export(task: Task, fingerprint: str, scratch: Path) -> Result:
     result = Result(model.name, "ok", str(model.path), model.output_name, **shared)
     # The record goes first, so that no output is ever in place without one.
     task.folder.record(model.output_name).write_text(f"{fingerprint}\n{_checksum(staged)}\n{result.to_json()}\n")
-    if task.output.is_dir():  # A folder cannot be renamed over another.
-        task.output.rename(scratch / f"{os.urandom(8).hex()}.old")
-    staged.replace(task.output)
+    native.move_into_place(os.fsencode(staged), os.fsencode(task.output))
     return result

@@ -1,0 +1,48 @@
+// Putting a result in place so that no failure, signal, power cut or second run leaves half of one.
+#pragma once
+
+#include "cc/io/files.h"
+
+namespace graph_transforms {
+
+// While one exists, a signal that would end the process waits, and does so when the last one goes.
+class DeferredSignals {
+ public:
+  DeferredSignals();
+  DeferredSignals(const DeferredSignals&) = delete;
+  ~DeferredSignals();
+
+  // Fails if one is waiting, so that long work unwinds soon.
+  static void StopIfWaiting();
+};
+
+// A file or folder that is built in a hidden workspace beside its destination, and then takes its place or goes.
+class Staged {
+ public:
+  explicit Staged(const Path& destination, Link link = Link::kFollow);
+  Staged(const Staged&) = delete;
+  ~Staged();
+
+  // Where to build it.
+  const Path& path() const { return path_; }
+  // Deletes whatever is at the destination.
+  void Commit();
+
+ private:
+  void ReplaceFolder();
+
+  DeferredSignals signals_;
+  Path destination_, workspace_, path_;
+  Descriptor lock_;  // Tells other runs that the workspace is in use.
+};
+
+// Where writing to the path leads, through links, even one whose target does not exist yet.
+Path TargetOf(const Path& path);
+
+// Whether the path is a pipe, a device or an open descriptor such as /dev/stdout: written through, never replaced.
+bool IsStream(const Path& path);
+
+// Removes the workspaces that killed runs left in the folder, and puts back what one of them had moved aside.
+void RecoverFromKilledRuns(const Path& folder);
+
+}  // namespace graph_transforms
