@@ -1,4 +1,7 @@
 // The module graph_transforms._native. Reports cross as JSON, and no work is done while holding the GIL.
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
 #include "cc/cli/terminal.h"
@@ -7,7 +10,9 @@
 #include "cc/io/read_model.h"
 #include "cc/pipeline/report_file.h"
 #include "cc/pipeline/transform_graph.h"
+#include "cc/runtime/interrupt.h"
 #include "cc/runtime/kernels.h"
+#include "cc/runtime/runner.h"
 #include "pybind11/pybind11.h"
 #include "pybind11/stl.h"
 
@@ -24,6 +29,13 @@ void RaiseInPython(std::exception_ptr thrown) try { std::rethrow_exception(throw
   const py::object exception = type(PrintableError(error.what()));
   exception.attr("error_code") = static_cast<int>(error.code());
   py::set_error(type, exception);
+}
+
+// Raises KeyboardInterrupt after Ctrl-C. Python runs its handlers of signals only in the main thread.
+void RunSignalHandlers() {
+  if (syscall(SYS_gettid) != getpid()) return;
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
 void Log(const char* level, const std::vector<std::string>& lines) {
@@ -116,7 +128,12 @@ std::string ReportPage(const std::string& json) {
 
 }  // namespace
 
+// For _runner.py.
+extern "C" [[gnu::visibility("default")]] void graph_transforms_serve_sessions() { ServeSessions(); }
+
 PYBIND11_MODULE(_native, module) {
+  check_for_interrupt = RunSignalHandlers;
+  module.def("set_runner_command", SetRunnerCommand);
   py::register_local_exception_translator(RaiseInPython);
   make_report_page = ReportPage;
   module.def("TransformGraphWithStringInputs", TransformGraphWithStringInputs, py::arg("graph"), py::arg("inputs"),

@@ -3,8 +3,11 @@
 #include <unistd.h>
 
 #include "cc/cli/programs.h"
+#include "cc/runtime/runner.h"
 
 namespace {
+
+constexpr char kRunnerFlag[] = "--serve_sessions";
 
 int real_stderr = -1;
 
@@ -23,6 +26,8 @@ void MuteStderr() {
 int main(int argc, char** argv) {
   dup2(real_stderr, STDERR_FILENO);
   close(real_stderr);
+  if (argc == 2 && argv[1] == std::string(kRunnerFlag)) graph_transforms::ServeSessions();
+  graph_transforms::SetRunnerCommand({"/proc/self/exe", kRunnerFlag});
   // The output is complete by now, and TensorFlow's static destructors are slow.
   _exit(graph_transforms::PROGRAM({argv + 1, argv + argc}));
 }

@@ -94,17 +94,16 @@ Tensor ReadNpy(std::string_view npy) {
   if (!absl::StartsWith(npy, "\x93NUMPY")) throw Damaged();
   const size_t length_size = Number(npy, 6, 1) == 1 ? 2 : 4;
   const std::string_view header = Part(npy, 8 + length_size, Number(npy, 8, length_size));
+  const Tensor unreadable(tensorflow::DT_INVALID, {}, Blob());
+  if (absl::StrContains(header, "'descr': [")) return unreadable;
   const std::string_view type = Between(header, "'descr': '", '\'');
   Dims dims;
   for (std::string_view size : absl::StrSplit(Between(header, "'shape': (", ')'), ',', absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(size, &dims.emplace_back())) throw Damaged();
   }
 
-  const auto unsupported = [&] {
-    return Invalid("arrays of type '", type, "' are not supported; save numbers or strings");
-  };
   int32_t width = 0;
-  if (type.size() < 3 || type[0] == '>' || !absl::SimpleAtoi(type.substr(2), &width) || width <= 0) throw unsupported();
+  if (type.size() < 3 || type[0] == '>' || !absl::SimpleAtoi(type.substr(2), &width) || width <= 0) return unreadable;
   const char kind = type[1];
   const int64_t element_size = kind == 'U' ? int64_t{4} * width : width;
   std::string bytes(Part(npy, 8 + length_size + header.size(), ElementCount({ElementCount(dims), element_size})));
@@ -124,7 +123,7 @@ Tensor ReadNpy(std::string_view npy) {
                        : kind == 'c' ? "complex"
                                      : "";
   const std::optional<DataType> dtype = TypeNamed(kind == 'b' ? "bool" : absl::StrCat(family, int64_t{8} * width));
-  if (!dtype || ElementSize(*dtype) != static_cast<size_t>(width)) throw unsupported();
+  if (!dtype || ElementSize(*dtype) != static_cast<size_t>(width)) return unreadable;
   return {*dtype, dims, Blob(std::move(bytes))};
 }
 

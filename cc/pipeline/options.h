@@ -58,7 +58,9 @@ inline std::vector<Option> OptionTable(Options& o) {
       {"output_format", &o.output_format, "graph_def|saved_model",
        "what to write (default: graph_def); a saved_model keeps all signatures", Option::kChoice},
       {"output_as_text", &o.output_as_text, "", "writes the GraphDef as text"},
-      {"verify", &o.verify, "", "runs the model before and after, and fails if the results differ"},
+      {"verify", &o.verify, "",
+       "runs the model before and after, and fails if the results differ or cannot be compared (default: tried after "
+       "optimize_for_inference or a lossy transform)"},
       {"verify_inputs", &o.verify_inputs, "FILE.npz", "verifies on these inputs instead of made-up ones",
        Option::kFile},
       {"verify_tolerance", &o.verify_tolerance, "X",

@@ -8,13 +8,13 @@
 #include "cc/graph/wire.h"
 #include "cc/io/checkpoint.h"
 #include "cc/io/destination.h"
-#include "cc/io/npz.h"
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
 #include "cc/pipeline/driver.h"
 #include "cc/pipeline/report_file.h"
+#include "cc/pipeline/verifier.h"
+#include "cc/runtime/interrupt.h"
 #include "cc/runtime/kernels.h"
-#include "cc/verify/verify.h"
 
 namespace graph_transforms {
 namespace {
@@ -32,42 +32,25 @@ std::string FormatOf(const Model& model) {
   return model.kind == Model::kCheckpoint ? "checkpoint" : "SavedModel";
 }
 
-std::vector<Step> StepsOf(const Pipeline& pipeline) {
-  std::vector<Step> steps;
-  for (size_t index = 0; index < pipeline.size(); ++index) {
-    const auto apply = [&pipeline, index](Graph& graph) {
-      Report unused;
-      pipeline.RunStep(index, graph, unused);
-    };
-    steps.push_back({pipeline.transform(index).name, pipeline.transform(index).lossy, apply});
-  }
-  return steps;
-}
-
 // Everything up to the writing.
 Model Transformed(const Request& request, Report& report) {
   CheckRequest(request);
   const Pipeline pipeline(request.transforms, request.transforms_folder);
-  const bool verify = request.verify.value_or(request.always_try_to_verify || !request.verify_inputs.empty() ||
-                                              request.verify_tolerance);
-  VerifyOptions verify_options{{}, request.verify_tolerance};
-  if (verify && !request.verify_inputs.empty()) verify_options.inputs = ReadNpz(ExpandPath(request.verify_inputs));
+  const std::unique_ptr<Verifier> verifier = Verifier::For(request, pipeline);
   for (const std::string& library : request.load_library) LoadOpLibrary(ExpandPath(library));
 
   Model model = ReadModel(ExpandPath(request.in_graph), request.tags);
   if (model.kind != Model::kSavedModel && !request.tags.empty())
     throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
   Graph& graph = *model.graph;
-  Original original;
   const Selection selection{pipeline.NamesBeforeRenaming(request.inputs), pipeline.NamesBeforeRenaming(request.outputs),
                             request.signature, WantsSavedModel(request)};
-  PrepareModel(model, selection, report, verify ? &original : nullptr);
+  PrepareModel(model, selection, report, verifier ? &verifier->original() : nullptr);
   pipeline.CheckListedNames(graph);
   report.input_format = FormatOf(model);
   report.before = Stats::Of(graph, model.bytes);
 
-  std::optional<Graph> frozen;
-  if (verify) frozen.emplace(graph);
+  if (verifier) verifier->RememberFrozen(graph);
   pipeline.Run(graph, report, request.announce);
   if (model.kind != Model::kGraphDef) {
     RefuseUpdatesOfFrozenVariables(graph);
@@ -76,8 +59,9 @@ Model Transformed(const Request& request, Report& report) {
   // A graph that is too large is refused before anything goes through its weights.
   if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) CheckGraphDefSize(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
-  if (verify) report.verification = Verify(original, *frozen, StepsOf(pipeline), model, verify_options);
   report.largest_weights = LargestWeights(graph);
+  if (verifier) verifier->Verify(model, report);
+  check_for_interrupt();
   report.inputs = graph.interface().Names(Interface::kInputs);
   report.outputs = graph.interface().Names(Interface::kOutputs);
   return model;

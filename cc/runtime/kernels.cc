@@ -1,11 +1,14 @@
 #include "cc/runtime/kernels.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <filesystem>
 #include <mutex>
+#include <set>
 
 #include "absl/log/globals.h"
+#include "absl/strings/match.h"
 #include "cc/graph/op.h"
 #include "cc/tensor/error.h"
 #include "tensorflow/core/framework/op.h"
@@ -29,10 +32,31 @@ const OpDef* FindRegisteredOp(std::string_view name) {
 
 [[maybe_unused]] const auto lookup_is_set = find_custom_op = FindRegisteredOp;
 
+std::mutex libraries_mutex;
+std::set<std::string> op_libraries;
+
+Dl_info RegistrySymbol() {
+  Dl_info symbol;
+  dladdr(reinterpret_cast<void*>(&tensorflow::OpRegistry::Global), &symbol);
+  return symbol;
+}
+
 std::filesystem::path TensorFlowFolder() {
-  Dl_info framework;
-  dladdr(reinterpret_cast<void*>(&tensorflow::OpRegistry::Global), &framework);
-  return std::filesystem::canonical(framework.dli_fname).parent_path();
+  return std::filesystem::canonical(RegistrySymbol().dli_fname).parent_path();
+}
+
+// Whether a loaded library is linked against TensorFlow, but is neither part of it nor a Python module such as ours.
+bool MayHoldCustomOps(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path file = std::filesystem::canonical(path, ignored);
+  if (file.empty() || absl::StartsWith(file.native(), (TensorFlowFolder() / "").native())) return false;
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (!library) return false;
+  const std::string name = std::filesystem::path(path).filename();
+  const std::string module_entry = "PyInit_" + name.substr(0, name.find('.'));
+  const bool may = dlsym(library, RegistrySymbol().dli_sname) && !dlsym(library, module_entry.c_str());
+  dlclose(library);
+  return may;
 }
 
 }  // namespace
@@ -55,6 +79,22 @@ void LoadOpLibrary(const std::string& path) {
   ThrowIfError(tensorflow::LoadDynamicLibrary(absolute.c_str(), &library, &op_list, &op_list_size),
                absl::StrCat("cannot load the op library '", path, "'"));
   free(const_cast<void*>(op_list));
+  const std::lock_guard lock(libraries_mutex);
+  op_libraries.insert(absolute);
+}
+
+std::vector<std::string> LoadedOpLibraries() {
+  std::vector<std::string> loaded;
+  const auto note = [](dl_phdr_info* library, size_t, void* list) {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &loaded);
+  const std::lock_guard lock(libraries_mutex);
+  for (const std::string& path : loaded) {
+    if (MayHoldCustomOps(path)) op_libraries.insert(std::filesystem::absolute(path));
+  }
+  return {op_libraries.begin(), op_libraries.end()};
 }
 
 QuietTensorFlow::QuietTensorFlow() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace graph_transforms {
 
@@ -9,6 +10,9 @@ void LoadKernels();
 
 // Loads a library of custom ops.
 void LoadOpLibrary(const std::string& path);
+
+// The libraries from which this process may have custom ops, whether LoadOpLibrary or tf.load_op_library loaded them.
+std::vector<std::string> LoadedOpLibraries();
 
 // While one of these exists TensorFlow logs nothing: its failures reach the user through our own messages.
 class QuietTensorFlow {

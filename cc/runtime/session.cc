@@ -1,123 +1,122 @@
 #include "cc/runtime/session.h"
 
 #include <algorithm>
+#include <filesystem>
 
-#include "cc/graph/order.h"
-#include "cc/graph/proto.h"
 #include "cc/graph/writer.h"
-#include "cc/runtime/convert.h"
-#include "cc/runtime/evaluator.h"
 #include "cc/runtime/kernels.h"
-#include "tensorflow/core/framework/graph.pb.h"
+#include "cc/runtime/runner.h"
 #include "tensorflow/core/framework/op_def.pb.h"
-#include "tensorflow/core/public/session.h"
 
 namespace graph_transforms {
 namespace {
 
-namespace tf = tensorflow;
+// Constants stay as they are, smallest first, up to this many bytes in all.
+constexpr size_t kMostInlineBytes = 1 << 20;
+// The optimisers look at the values of small constants, such as shapes, biases and scales, so these always stay.
+constexpr size_t kSmallestFedBytes = 16 << 10;
+// TensorFlow keeps much of the memory that it has used, so a runner that has been larger than this is not kept.
+constexpr int64_t kLargestKeptRunner = int64_t{768} << 20;
 
-tf::SessionOptions PlainOptions() {
-  tf::SessionOptions options;
-  tf::ConfigProto& config = options.config;
-  config.mutable_graph_options()->mutable_rewrite_options()->set_disable_meta_optimizer(true);
-  config.mutable_graph_options()->mutable_optimizer_options()->set_opt_level(tf::OptimizerOptions::L0);
-  (*config.mutable_device_count())["GPU"] = 0;
-  config.set_allow_soft_placement(true);
-  config.set_isolate_session_state(true);
-  config.set_use_per_session_threads(true);
-  config.set_operation_timeout_in_ms(Session::kTimeoutSeconds * 1000);
-  return options;
-}
-
-// A call optimises its function as its own attribute says, whatever the session's options are.
-void MakeCallsPlain(google::protobuf::RepeatedPtrField<tf::NodeDef>& nodes) {
-  tf::ConfigProto config;
-  *config.mutable_graph_options() = PlainOptions().config.graph_options();
-  for (tf::NodeDef& node : nodes) {
-    if (node.op() != "PartitionedCall" && node.op() != "StatefulPartitionedCall") continue;
-    node.mutable_attr()->erase("config");
-    (*node.mutable_attr())["config_proto"].set_s(Serialize(config));
+std::vector<Node*> ConstantsToFeed(const Graph& graph) {
+  std::vector<Node*> large;
+  for (Node& node : graph) {
+    const bool is_large = node.Is("Const") && node.content().size() >= kSmallestFedBytes;
+    if (is_large && !node.listed() && node.controls().empty()) large.push_back(&node);
   }
+  const auto smaller = [](const Node* a, const Node* b) { return a->content().size() < b->content().size(); };
+  std::stable_sort(large.begin(), large.end(), smaller);
+  auto first = large.begin();
+  for (size_t kept = 0; first != large.end() && (kept += (*first)->content().size()) <= kMostInlineBytes;) ++first;
+  return {first, large.end()};
 }
 
-void Check(const absl::Status& status) {
-  // TensorFlow adds lines that point into its own graph.
-  if (!status.ok()) throw Error(status.code(), std::string(status.message().substr(0, status.message().find('\n'))));
-}
-
-// A session takes much of this for granted, and aborts if it does not hold.
-void RefuseMalformedNodes(const Graph& graph, Evaluator& evaluator) {
+// Returns whether a node has a custom op.
+bool CheckNodes(const Graph& graph) {
+  bool custom = false;
   for (const Node& node : graph) {
-    const std::string name = absl::StrCat("node '", node.name(), "' is malformed");
-    const auto closes_loop = [&](const Output& edge) { return IsBackEdge(*edge, node); };
-    if (const int back_edges = std::count_if(node.inputs().begin(), node.inputs().end(), closes_loop)) {
-      if (back_edges != 1 || node.input_count() != 2)
-        throw Invalid(name, ": a loop's Merge takes one Enter and one NextIteration");
-    }
-    if (node.Is("Const")) {
-      if (!node.value() && node.attr("dtype").type() != tf::DT_VARIANT)
-        throw Invalid(name, ": its value is damaged, or too large to expand");
-    } else if (node.op_info().def() && !node.IsAnyOf({"_Arg", "_Retval"})) {
-      ThrowIfError(evaluator.Validate(node), name);
-    }
+    if (node.Is("Const") && !node.value() && node.attr("dtype").type() != tensorflow::DT_VARIANT)
+      throw Invalid("the value of node '", node.name(), "' is damaged, or too large to expand");
+    custom |= node.op_info().def() && !node.op_info().is_standard();
   }
+  return custom;
 }
 
 }  // namespace
 
-struct Session::Impl {
-  std::unique_ptr<tf::Session> session;
-  std::vector<std::pair<std::string, tf::Tensor>> weights;
-};
+bool IsRandom(const Op& op) {
+  const auto is_seed = [](const OpDef::AttrDef& attr) { return attr.name() == "seed2"; };
+  return op.def() && std::any_of(op.def()->attr().begin(), op.def()->attr().end(), is_seed);
+}
 
-Session::Session(const Graph& graph) : impl_(std::make_unique<Impl>()) {
-  // A session copies its GraphDef several times, and cannot take one of over 2 GiB, so large constants are fed.
-  constexpr size_t kSmallestFedBytes = 16 << 10;
-  LoadKernels();
-  Evaluator evaluator(graph);
-  RefuseMalformedNodes(graph, evaluator);
-  for (const auto& function : graph.library().functions()) {
-    if (!function->body().problem.empty())
-      throw Invalid("function '", function->name(), "' cannot be checked: ", function->body().problem);
-    if (function->signature().attr_size() == 0) RefuseMalformedNodes(*function->body().graph, evaluator);
+Executable::Executable(const Graph& original) {
+  bool has_custom_op = CheckNodes(original);
+  for (const auto& function : original.library().functions()) {
+    const FunctionBody& body = function->body();
+    if (!body.problem.empty()) throw Invalid("function '", function->name(), "' cannot be checked: ", body.problem);
+    if (function->signature().attr_size() == 0) has_custom_op |= CheckNodes(*body.graph);
   }
-  Graph plain = graph;
-  for (Node& node : plain) {
+  if (has_custom_op) op_libraries = LoadedOpLibraries();
+
+  Graph graph = original;
+  for (Node& node : graph) {
     node.SetDevice("");
     node.RemoveAttr(kColocationAttr);
     node.RemoveAttr(kOutputShapesAttr);
-    const std::optional<Tensor> value = node.value();
-    if (!value || node.content().size() < kSmallestFedBytes || node.listed() || !node.controls().empty()) continue;
-    impl_->weights.emplace_back(node.name(), ToTensorFlow(*value));
-    node.SetOp("Placeholder");
-    node.RemoveAttr(kValueAttr);
-    node.SetShape("shape", value->dims());
   }
-  tf::Session* session = nullptr;
-  Check(tf::NewSession(PlainOptions(), &session));
-  impl_->session.reset(session);
-  auto def = Parse<tf::GraphDef>(WriteGraph(plain).ToString());
-  MakeCallsPlain(*def.mutable_node());
-  for (tf::FunctionDef& function : *def.mutable_library()->mutable_function())
-    MakeCallsPlain(*function.mutable_node_def());
-  Check(session->Create(std::move(def)));
+  for (Node* constant : ConstantsToFeed(graph)) {
+    const Tensor value = *constant->value();
+    Node& fed = graph.Add(absl::StrCat(constant->name(), "/fed"), "Placeholder").SetType("dtype", value.dtype());
+    weights.emplace_back(fed.name(), value);
+    // The optimisers trust no shape of a fed tensor, but what they fuse depends on the shapes of weights.
+    constant->ResetOp("EnsureShape");
+    constant->SetType("T", value.dtype()).SetShape("shape", value.dims()).AddInput(fed);
+  }
+  graph_def = WriteGraph(graph).ToString();
 }
 
-Session::~Session() = default;
+template <typename... Values>
+Feeds Session::Ask(const Values&... values) {
+  if (!runner_) throw Failure("its session has ended");
+  // If anything cuts the exchange short, the runner goes with it.
+  std::unique_ptr<Runner> runner = std::move(runner_);
+  Channel& channel = runner->channel();
+  try {
+    channel.Send(values...);
+    const auto code = channel.Receive<absl::StatusCode>();
+    const auto message = channel.Receive<std::string>();
+    Feeds tensors = channel.Receive<Feeds>();
+    usage_ = channel.Receive<Usage>();
+    runner_ = std::move(runner);
+    if (code != absl::StatusCode::kOk) throw Error(code, message);
+    return tensors;
+  } catch (const Error& error) {
+    if (runner && error.code() == absl::StatusCode::kAborted) throw Error(error.code(), runner->CauseOfDeath());
+    throw;
+  }
+}
+
+Session::Session(const Executable& executable, const SessionOptions& options) : runner_(Runner::Take(options.onednn)) {
+  runner_->channel().LimitWaits(options.seconds);
+  std::error_code ignored;
+  const std::string folder = std::filesystem::current_path(ignored);
+  Ask(kLoad, options, folder, executable.op_libraries, executable.graph_def, executable.weights);
+}
+
+Session::~Session() {
+  if (!runner_ || usage_.peak_bytes > kLargestKeptRunner) return;
+  try {
+    runner_->channel().Send(kClose);
+    Runner::GiveBack(std::move(runner_));
+  } catch (const Error&) {
+    // A runner that has died is not kept.
+  }
+}
 
 std::vector<Tensor> Session::Run(const Feeds& feeds, const std::vector<std::string>& outputs,
                                  const std::vector<std::string>& targets) {
-  std::vector<std::pair<std::string, tf::Tensor>> all_feeds = impl_->weights;
-  for (const auto& [name, value] : feeds) all_feeds.emplace_back(name, ToTensorFlow(value));
-  std::vector<tf::Tensor> fetched;
-  Check(impl_->session->Run(all_feeds, outputs, targets, &fetched));
   std::vector<Tensor> results;
-  for (size_t i = 0; i < fetched.size(); ++i) {
-    const std::optional<Tensor> result = FromTensorFlow(fetched[i]);
-    if (!result) throw Failure("output '", outputs[i], "' is a ", TypeName(fetched[i].dtype()), ", which has no value");
-    results.push_back(*result);
-  }
+  for (auto& [name, tensor] : Ask(kRun, feeds, outputs, targets)) results.push_back(std::move(tensor));
   return results;
 }
 

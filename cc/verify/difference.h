@@ -1,13 +1,29 @@
+// The one measure of error, which docs/verification.md describes, and how much of it is allowed.
 #pragma once
 
-#include "cc/tensor/tensor.h"
+#include "cc/graph/graph.h"
 
 namespace graph_transforms {
 
-// How far `found` is from `expected`. For floats it is the largest difference over the largest expected magnitude;
-// for other types, the share of elements that differ. It is infinite if types, shapes, or non-finite values differ.
-double Difference(const Tensor& expected, const Tensor& found);
+// How exactly a graph can be expected to repeat another's results, from most to least.
+enum class Precision {
+  kDouble,
+  kFloat,
+  kNarrow,  // It computes in 16 bits or fewer somewhere.
+  kLossy,   // A transform has traded accuracy for size or speed.
+};
 
+// That of the narrowest float type in the graph or its functions.
+Precision PrecisionOf(const Graph& graph);
+double DefaultTolerance(Precision precision);
+
+// How far `found` is from `expected`. For floats it is the largest difference of any element, relative to the largest
+// expected value that is not far larger than its like. For other types it is the share of elements that differ.
+// It is infinite if types, shapes, or non-finite values differ.
+double Difference(const Tensor& expected, const Tensor& found, Precision precision);
+
+// Whether Difference counts the elements of this type, as opposed to measuring them.
+bool IsDiscrete(DataType dtype);
 // Whether there is a value to compare: an element that is not an infinity or a NaN.
 bool HasFiniteValue(const Tensor& tensor);
 bool HasNan(const Tensor& tensor);

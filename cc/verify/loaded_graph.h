@@ -1,35 +1,52 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "cc/freeze/signatures.h"
-#include "cc/io/model.h"
 #include "cc/runtime/session.h"
+#include "cc/verify/safety.h"
 
 namespace graph_transforms {
 
-// A node to run, once, before any output is fetched.
+// Nodes to run, once, before any output is fetched.
 struct Setup {
   Feeds feeds;
   std::vector<std::string> targets;
 };
 
-// The part of a graph between some ends, loaded and ready to run. Every failure is an Error, including the refusal
-// to run a graph that could write files or call out.
+// Runs `initializers`, with the paths of the assets that the graph has.
+Setup InitializerSetup(const Graph& graph, const Model& model, const std::vector<Asset>& assets,
+                       const std::vector<std::string>& initializers);
+// The same for the graph that transforms work on, and the initialisers in its interface.
+Setup InitializerSetup(const Graph& graph, const Model& model);
+
+// The part of a graph between some ends, ready to run. The ends may be any tensors. It keeps no hold on the graph.
+// Every failure is an Error, including the refusal to run a graph that could write files or call out.
 class LoadedGraph {
  public:
-  LoadedGraph(const Graph& graph, const Ends& ends, const std::vector<Setup>& setups);
+  LoadedGraph(const Graph& graph, const Ends& ends, std::vector<Setup> setups = {});
 
-  std::vector<Tensor> Run(const Feeds& feeds);
-  // Whether two runs on the same inputs could differ.
-  bool may_vary() const { return may_vary_; }
+  // Starts a new session, in which all state is as the setups leave it. The first run does so if no one has.
+  void Start(const SessionOptions& options = {});
+  // Ends the session, and frees its memory.
+  void Stop() { session_.reset(); }
+  bool running() const { return session_ && session_->alive(); }
+
+  std::vector<Tensor> Run(const Feeds& feeds) { return Run(feeds, outputs_); }
+  // Fetches only some of the ends' outputs.
+  std::vector<Tensor> Run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                          const std::vector<std::string>& targets = {});
+
+  const Behavior& behavior() const { return behavior_; }
 
  private:
   std::vector<std::string> outputs_;
+  std::vector<Setup> setups_;
+  Behavior behavior_;
+  std::unique_ptr<const Executable> executable_;
   std::unique_ptr<Session> session_;
-  bool may_vary_ = false;
-  bool reads_files_ = false;
 };
 
 }  // namespace graph_transforms

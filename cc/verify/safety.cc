@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "cc/freeze/state.h"
 #include "cc/passes/inlining.h"
+#include "cc/runtime/session.h"
 
 namespace graph_transforms {
 namespace {
@@ -16,19 +17,35 @@ std::optional<int> PathSlotOf(const Node& node) {
   return std::nullopt;
 }
 
+bool IsInFamily(const Node& node, std::initializer_list<std::string_view> prefixes) {
+  const auto starts_it = [&](std::string_view prefix) { return absl::StartsWith(node.op(), prefix); };
+  return std::any_of(prefixes.begin(), prefixes.end(), starts_it);
+}
+
+bool UpdatesVariableOrTable(const Node& node) {
+  return IsInFamily(node, {"Assign", "Scatter", "ResourceScatter", "ResourceStridedSlice", "Apply", "ResourceApply",
+                           "LookupTableInsert", "LookupTableRemove", "LookupTableImport", "RngReadAndSkip", "CountUpTo",
+                           "ResourceCountUpTo", "StatefulUniform", "StatefulStandardNormal"});
+}
+
+// A dataset that is made of tensors and functions. The others may read files or reach a service.
+bool IsDatasetInMemory(const Node& node) {
+  return node.IsAnyOf({"TensorDataset", "TensorSliceDataset", "RangeDataset", "BatchDataset", "BatchDatasetV2",
+                       "MapDataset", "ParallelMapDatasetV2", "FilterDataset", "ZipDataset", "TakeDataset",
+                       "SkipDataset", "PrefetchDataset", "ReduceDataset"});
+}
+
+// For an op that has effects.
 bool StaysInMemory(const Node& node) {
-  constexpr std::string_view kFamilies[] = {"Assign",       "Scatter",      "ResourceScatter", "ResourceStridedSlice",
-                                            "TensorArray",  "Stack",        "LookupTable",     "MutableHashTable",
-                                            "MutableDense", "Ref",          "Random",          "AnonymousHashTable",
-                                            "Apply",        "ResourceApply"};
-  const auto in_family = [&](std::string_view family) { return absl::StartsWith(node.op(), family); };
+  if (!node.op_info().is_standard()) return false;
   if (node.Is("PrintV2")) return !absl::StrContains(node.attr("output_stream").s(), "://");
-  const bool standard = node.op_info().is_standard();
-  return standard && !absl::StrContains(node.op(), "Dataset") &&
-         (std::any_of(std::begin(kFamilies), std::end(kFamilies), in_family) ||
-          node.IsAnyOf({"Assert", "CheckNumerics", "CheckNumericsV2", "Print", "InitializeTable", "InitializeTableV2",
-                        "IsVariableInitialized", "DisableCopyOnRead", "Multinomial", "Empty", "TemporaryVariable",
-                        "DestroyTemporaryVariable", "RngReadAndSkip"}));
+  if (absl::StrContains(node.op(), "Dataset")) return IsDatasetInMemory(node);
+  return UpdatesVariableOrTable(node) || IsRandom(node.op_info()) ||
+         IsInFamily(node, {"TensorArray", "Stack", "LookupTable", "MutableHashTable", "MutableDense", "Ref",
+                           "AnonymousHashTable", "Inplace"}) ||
+         node.IsAnyOf({"Assert", "CheckNumerics", "CheckNumericsV2", "Print", "InitializeTable", "InitializeTableV2",
+                       "IsVariableInitialized", "DisableCopyOnRead", "Empty", "DeepCopy", "TemporaryVariable",
+                       "DestroyTemporaryVariable", "XlaCallModule"});
 }
 
 class PathChecker {
@@ -62,16 +79,33 @@ class PathChecker {
   absl::flat_hash_map<std::string, std::vector<const Node*>> variables_;
 };
 
+// Calls `visit` on each node that the outputs need, inside functions too.
+void ForEachNodeOfOutputs(const Graph& graph, absl::FunctionRef<void(const Node&)> visit) {
+  NodeMap<bool> needed = Ancestors(graph.interface().Nodes(Interface::kOutputs), [](const Node&) { return false; });
+  std::vector<const Node*> pending;
+  for (const Node& node : graph) {
+    if (needed[node]) pending.push_back(&node);
+  }
+  absl::flat_hash_set<const Function*> seen;
+  while (!pending.empty()) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    visit(node);
+    graph.library().ForEachReferenced(node, [&](const Function& function) {
+      if (!seen.insert(&function).second) return;
+      for (const Node& inner : *function.body().graph) pending.push_back(&inner);
+    });
+  }
+}
+
 }  // namespace
 
-bool ReadsFile(const Node& node) { return PathSlotOf(node).has_value(); }
-
 bool HoldsUrl(const Tensor& paths) {
-  const auto is_url = [](const std::string& text) { return absl::StrContains(text, "://"); };
+  const auto is_url = [](const std::string& text) { return absl::StrContains(text, "://") && text[0] != '/'; };
   return std::any_of(paths.strings().begin(), paths.strings().end(), is_url);
 }
 
-std::optional<std::string> WhyUnsafeToRun(const Graph& original) {
+Behavior ExamineForRunning(const Graph& original) {
   Graph graph = original;
   Rewriter rw(graph);
   InlineAllCalls(rw);
@@ -79,7 +113,7 @@ std::optional<std::string> WhyUnsafeToRun(const Graph& original) {
   FunctionSizes sizes(graph.library());
   for (const Function* function : graph.library().NeededBy(graph)) {
     if (sizes.Of(*function) > kMostInlinedNodes) {
-      return absl::StrCat("function '", function->name(), "' calls itself, or expands to too many nodes");
+      throw Failure("function '", function->name(), "' calls itself, or expands to too many nodes");
     }
     parts.push_back(function->body().graph.get());
   }
@@ -88,24 +122,32 @@ std::optional<std::string> WhyUnsafeToRun(const Graph& original) {
   const Library no_functions;
   Effects effects(no_functions);
   PathChecker paths(graph);
+  Behavior behavior;
   for (const Graph* part : parts) {
     for (const Node& node : *part) {
       const auto because = [&](std::string_view why) {
-        return absl::StrCat("node '", node.name(), "' (", node.op(), ") ", why);
+        return Failure("node '", node.name(), "' (", node.op(), ") ", why);
       };
       if (const std::optional<int> slot = PathSlotOf(node)) {
-        if (part != &graph || !paths.IsLocal(node.input(*slot))) return because("reads a file that may not be local");
+        if (part != &graph || !paths.IsLocal(node.input(*slot))) throw because("reads a file that may not be local");
+        behavior.reads_files = true;
+        behavior.may_quote_files |= !node.Is("RestoreV2") || !OriginOf(node.input(0), Behind::kControlFlow)->fed();
       } else if (part != &graph && IsVariable(node)) {
-        return because("opens a variable inside a function");
+        throw because("opens a variable inside a function");
       } else if (!node.op_info().def() && !graph.library().Find(node.op())) {
-        return because("has an unknown op; load it with --load_library");
+        throw because("has an unknown op; load it with --load_library");
       } else if (node.op_info().def() && effects.Of(node) != Effect::kNone && effects.Of(node) != Effect::kRead &&
                  !StaysInMemory(node)) {
-        return because("could write files or call out, so the model is not run");
+        throw because("could write files or call out, so the model is not run");
       }
+      behavior.draws_random_numbers |= IsRandom(node.op_info());
     }
   }
-  return std::nullopt;
+  ForEachNodeOfOutputs(graph, [&](const Node& node) {
+    behavior.keeps_state |= UpdatesVariableOrTable(node) && effects.Of(node) == Effect::kWrite;
+    behavior.may_quote_files |= PathSlotOf(node).has_value();
+  });
+  return behavior;
 }
 
 }  // namespace graph_transforms

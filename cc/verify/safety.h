@@ -1,17 +1,21 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "cc/graph/graph.h"
 
 namespace graph_transforms {
 
-// A model is a program from elsewhere. Returns why running this graph could write a file, reach the network or run
-// code of its own, unless it certainly cannot. The graph may read local files, and those whose paths are fed to it.
-std::optional<std::string> WhyUnsafeToRun(const Graph& graph);
+// What running a graph may involve besides arithmetic.
+struct Behavior {
+  bool draws_random_numbers = false;
+  bool keeps_state = false;  // One run of the outputs may change what the next gives.
+  bool reads_files = false;
+  bool may_quote_files = false;  // It reads more than its own checkpoint, and an error could show what it read.
+};
 
-bool ReadsFile(const Node& node);
+// A model is a program from elsewhere. This fails, saying why, if running the graph could write a file, reach the
+// network or run code of its own. The graph may read local files, and those whose paths are fed to it.
+Behavior ExamineForRunning(const Graph& graph);
+
 // TensorFlow takes a path such as gs://bucket/file for a request to that host.
 bool HoldsUrl(const Tensor& paths);
 

@@ -1,6 +1,7 @@
 #include "cc/verify/sample_inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 
 namespace graph_transforms {
@@ -22,11 +23,18 @@ Tensor MakeUp(const InputSpec& input, int guess_index, std::mt19937& random) {
   }
   const int64_t count = ElementCount(dims);
   if (count < 0 || count > kMostElements) throw Failure("input '", input.name, "' is too large to make up");
+  if (!input.features.empty()) {
+    const auto values = [&](const Feature& feature) {
+      return MakeUp({feature.key, feature.dtype, Dims{feature.count}, std::nullopt}, guess_index, random);
+    };
+    std::vector<std::string> records(count);
+    for (std::string& record : records) record = EncodeExample(input.features, values);
+    return {dims, std::move(records)};
+  }
   if (input.dtype == tensorflow::DT_STRING) {
     constexpr const char* kWords[] = {"the", "a", "of", "and", "cat", "good", "1", "x"};
     std::vector<std::string> words(count);
-    // An empty string is a valid tf.Example.
-    for (std::string& word : words) word = guess_index + 1 == kInputGuesses ? "" : kWords[random() % std::size(kWords)];
+    for (std::string& word : words) word = kWords[random() % std::size(kWords)];
     return {dims, std::move(words)};
   }
   if (IsFloat(input.dtype)) {
@@ -57,23 +65,31 @@ Tensor FitToInput(const Tensor& value, const InputSpec& input) {
     return Invalid("the array for input '", input.name, "' is ", TypeName(value.dtype()), ShapeString(value.dims()),
                    ", but the model takes ", TypeName(input.dtype), ShapeString(input.shape));
   };
+  if (value.dtype() == tensorflow::DT_INVALID)
+    throw Invalid("the array for input '", input.name, "' must hold plain numbers or strings, not objects or records");
   const auto fits = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
   if (input.shape &&
       !std::equal(input.shape->begin(), input.shape->end(), value.dims().begin(), value.dims().end(), fits)) {
     throw mismatch();
   }
   if (value.dtype() == input.dtype) return value;
-  const std::vector<int64_t> integers = value.Ints();
+  std::vector<int64_t> integers = value.Ints();
   const std::vector<double> numbers =
       IsFloat(value.dtype()) ? value.Floats() : std::vector<double>(integers.begin(), integers.end());
+  const auto is_whole = [](double number) { return number == std::trunc(number) && std::abs(number) < 0x1p63; };
+  if (IsFloat(value.dtype()) && std::all_of(numbers.begin(), numbers.end(), is_whole))
+    integers.assign(numbers.begin(), numbers.end());
+  if (static_cast<int64_t>(IsFloat(input.dtype) ? numbers.size() : integers.size()) != value.size()) throw mismatch();
   const Tensor converted = IsFloat(input.dtype) ? Tensor::OfFloats(input.dtype, value.dims(), numbers)
                                                 : Tensor::OfInts(input.dtype, value.dims(), integers);
-  if (converted.bytes().empty() || (!IsFloat(input.dtype) && converted.Ints() != integers)) throw mismatch();
+  if ((converted.bytes().empty() && value.size() > 0) || (!IsFloat(input.dtype) && converted.Ints() != integers))
+    throw mismatch();
   return converted;
 }
 
-Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::string, Tensor>& given, int guess) {
-  std::mt19937 random;
+Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::string, Tensor>& given, int guess,
+                   int seed) {
+  std::mt19937 random(std::mt19937::default_seed + seed);
   Feeds feeds;
   for (const InputSpec& input : inputs) {
     if (const auto found = given.find(input.name); found != given.end()) {

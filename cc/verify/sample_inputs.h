@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cc/runtime/session.h"
+#include "cc/verify/examples.h"
 
 namespace graph_transforms {
 
@@ -15,6 +16,7 @@ struct InputSpec {
   DataType dtype;
   PartialShape shape;
   std::optional<Tensor> default_value;
+  std::vector<Feature> features = {};  // If the model parses the input as tf.Example records.
 };
 
 // A model does not say what it wants for sizes and scalars that it leaves open, so there are several guesses to try.
@@ -22,8 +24,9 @@ inline constexpr int kInputGuesses = 5;
 // Many faults show only below zero, but some models take roots or logarithms, so only the first guesses go there.
 inline constexpr int kSignedGuesses = 2;
 
-// Takes each input from `given`, or else makes it up from a fixed seed. Fails where it cannot.
-Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::string, Tensor>& given, int guess);
+// Takes each input from `given`, or else makes it up from the seed. Fails where it cannot.
+Feeds SampleInputs(const std::vector<InputSpec>& inputs, const std::map<std::string, Tensor>& given, int guess,
+                   int seed = 0);
 
 // Converts numbers to the input's type, and refuses a value that cannot be the input's.
 Tensor FitToInput(const Tensor& value, const InputSpec& input);

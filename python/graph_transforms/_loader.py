@@ -6,6 +6,7 @@ Every command starts here, so this imports nothing slow, least of all the tensor
 import ctypes
 import importlib.util
 import os
+import sys
 
 TENSORFLOW_RELEASE = "2.21"
 
@@ -44,8 +45,12 @@ def _load_quietly(library: str) -> None:
             os.close(stderr)
 
 
-_load_quietly(os.path.join(_tensorflow_folder(), "libtensorflow_framework.so.2"))
+_FRAMEWORK = os.path.join(_tensorflow_folder(), "libtensorflow_framework.so.2")
+_load_quietly(_FRAMEWORK)
 
 import graph_transforms._native as native  # noqa: E402
+
+_RUNNER = [os.path.join(os.path.dirname(__file__), "_runner.py"), _FRAMEWORK, native.__file__]
+native.set_runner_command([os.fsencode(word) for word in (sys.executable or "", "-I", "-S", *_RUNNER)])
 
 __all__ = ["native"]

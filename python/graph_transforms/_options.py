@@ -42,7 +42,7 @@ OPTIONS = {option.name: option for option in (
     Option('tags', 'strings', 'comma_list', [], 'A,B', "the tags of a SavedModel's graph (default: serve, or the only graph)"),
     Option('output_format', 'string', 'choice', 'graph_def', 'graph_def|saved_model', 'what to write (default: graph_def); a saved_model keeps all signatures'),
     Option('output_as_text', 'bool', 'plain', False, '', 'writes the GraphDef as text'),
-    Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ'),
+    Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ or cannot be compared (default: tried after optimize_for_inference or a lossy transform)'),
     Option('verify_inputs', 'string', 'file', '', 'FILE.npz', 'verifies on these inputs instead of made-up ones'),
     Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: 0.001, or 0.25 after a lossy transform)'),
     Option('load_library', 'strings', 'file', [], 'FILE', 'loads a library of custom ops first; may repeat'),

@@ -13,7 +13,12 @@ KERNEL_FREE = """strip_unused_nodes remove_nodes(op=Identity) remove_control_dep
 
 def run(name, path, transforms="remove_device", **options):
     arguments = {
-        "transform_graph": [f"--in_graph={path}", f"--out_graph={path}.out", f"--transforms={transforms}"],
+        "transform_graph": [
+            f"--in_graph={path}",
+            f"--out_graph={path}.out",
+            f"--transforms={transforms}",
+            "--verify=false",
+        ],
         "summarize_graph": [f"--in_graph={path}"],
         "compare_graphs": [path, path],
     }

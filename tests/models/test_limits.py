@@ -29,9 +29,9 @@ def transform(path, *arguments, **flags):
 
 def assert_stays_small(path, transforms):
     """The huge value stays unexpanded, and verification does not pretend to have run it."""
-    done = transform(path, "--verify", transforms=transforms)
+    assert "not verified" in failure(transform(path, "--verify", transforms=transforms))
+    done = transform(path, transforms=transforms)
     assert done.returncode == 0, done.stderr
-    assert "not verified" in done.stderr
     assert (path.parent / "out.pb").stat().st_size < 10_000
 
 
@@ -124,9 +124,7 @@ def calls(tmp_path, callees):
     ids=["itself", "each_other", "doubling", "deep"],
 )
 def test_calls_that_never_end_are_neither_inlined_nor_run(tmp_path, callees):
-    done = transform(
-        calls(tmp_path, callees), "--verify", "--explain", transforms=f"inline_partitionedcall {EVERY_KIND}"
-    )
+    done = transform(calls(tmp_path, callees), "--explain", transforms=f"inline_partitionedcall {EVERY_KIND}")
     assert done.returncode == 0, done.stderr
     assert all(words in done.stderr for words in ("declined 'y'", "not verified"))
     assert graphs.node(graphs.read(tmp_path / "out.pb"), "y").op == "PartitionedCall"

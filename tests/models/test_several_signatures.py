@@ -39,7 +39,7 @@ def test_a_signature_that_cannot_be_verified_does_not_excuse_the_others(tmp_path
         serving_default=(lambda x: {"y": x @ MATRIX}, ROWS),
         noisy=(lambda x: {"z": x + tf.random.normal([8])}, ROWS),
     )
-    options = {"output_format": "saved_model", "verify": True}
+    options = {"output_format": "saved_model"}
     verification = transform_file(source, tmp_path / "out", **options).verification
     assert (verification.status, list(verification.errors)) == ("not_verified", ["y"])
     with pytest.raises(RuntimeError, match="round_weights"):

@@ -33,9 +33,9 @@ def after(action, value):
 
 
 def why_not_verified(path, **options):
-    verification = frozen(path, verify=True, **options).report.verification
-    assert verification.status == "not_verified"
-    return verification.reason
+    message = saving.refusal(path, verify=True, **options)
+    assert "not verified" in message
+    return message
 
 
 @pytest.mark.parametrize("op", WRITES)
@@ -91,7 +91,7 @@ def test_folding_does_not_read_a_vocabulary(net):
     assert "GenerateVocabRemapping" in net.apply("fold_constants", y=remapping[0]).ops()
 
 
-@pytest.mark.parametrize("verify", [False, True])
+@pytest.mark.parametrize("verify", [False, None])
 def test_a_graph_inside_a_serialised_dataset_is_not_run(net, outside, verify):
     with tf.Graph().as_default() as inner:
         dataset = tf.raw_ops.RangeDataset(

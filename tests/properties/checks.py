@@ -111,7 +111,7 @@ class Checker:
             # A placeholder that is not listed may go; a listed input may not.
             fed = {*self.example.inputs, *(node.name for node in graph_def.node)}
             fetches = list(map(tensor_name, self.example.outputs))
-            with graphs.session(graphs.load(with_plain_calls(graph_def))) as session:
+            with graphs.session(graphs.load(with_plain_calls(graph_def)), optimizers=False) as session:
                 self.results[data] = [
                     np.asarray(value)
                     for feeds in self.example.feeds

@@ -14,7 +14,7 @@ import graph_transforms
 from graph_transforms._loader import native
 
 MOST_MEMORY = 4 << 30
-HANG_SECONDS = 300  # Damage can make a loop endless, and verification gives a run 120 s.
+HANG_SECONDS = 300  # Damage can make a loop endless, and verification gives a run 60 s.
 
 
 def actions(path, valid_path, inputs, outputs, transforms):

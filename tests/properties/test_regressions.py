@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from support import graphs
-from support.commands import command
+from support.commands import command, failure
 from support.graphs import v1
 from support.net import switch_and_merge
 
@@ -69,8 +69,7 @@ def assert_not_verified(graph, path):
     path.write_bytes(graph.SerializeToString())
     flags = {"in_graph": path, "out_graph": path, "outputs": "y", "transforms": "sort_by_execution_order"}
     done = command("transform_graph", "--verify", **flags)
-    assert done.returncode == 0, done.stderr
-    assert "not verified" in done.stderr.lower()
+    assert "not verified" in failure(done)
 
 
 def without_inputs(nodes):
@@ -87,7 +86,7 @@ def with_a_negative_size(nodes):
 
 @pytest.mark.parametrize("in_function", [False, True])
 @pytest.mark.parametrize("spoil", [without_inputs, with_another_type, with_a_negative_size])
-def test_verification_keeps_damaged_nodes_from_tensorflow(net, spoil, in_function):
+def test_verification_survives_damaged_nodes(net, spoil, in_function):
     def body(x):
         return tf.strided_slice(tf.identity(x, name="passed"), tf.constant([0], name="begin"), [1])
 
@@ -99,7 +98,7 @@ def test_verification_keeps_damaged_nodes_from_tensorflow(net, spoil, in_functio
 
 
 @pytest.mark.parametrize("declared", [2, 3])
-def test_verification_keeps_a_loop_with_two_ways_in_from_tensorflow(net, declared):
+def test_verification_survives_a_loop_with_two_ways_in(net, declared):
     tf.identity(net.loop(tf.tanh, net.input(2)), name="y")
     graph = graphs.read(path := net.save())
     merge = graphs.node(graph, "while/Merge_1")

@@ -43,20 +43,21 @@ def load(graph_def):
     return graph
 
 
-def session(graph=None):
-    """A session that runs the graph as written, so that no optimiser hides or causes a fault."""
+def session(graph=None, optimizers=True):
+    """A session with TensorFlow's default optimisers, as users have, or else one that runs the graph as written."""
     config = v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.operation_timeout_in_ms = 60_000  # A broken loop fails its test instead of hanging the run.
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    if not optimizers:
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
     return v1.Session(graph=graph, config=config)
 
 
-def evaluate(graph_def, outputs, feeds):
+def evaluate(graph_def, outputs, feeds, optimizers=True):
     """Runs the outputs that have no tensor (initialisers) first, then fetches the others."""
     graph = load(graph_def)
     fetches = []
-    with session(graph) as run:
+    with session(graph, optimizers) as run:
         for name in outputs:
             if graph.get_operation_by_name(source(name)).outputs:
                 fetches.append(name if ":" in name else f"{name}:0")
@@ -65,13 +66,30 @@ def evaluate(graph_def, outputs, feeds):
         return run.run(fetches, feeds) if fetches else []
 
 
+def _scales(values):
+    """For each element, the largest finite magnitude in the array, leaving out those that are huge beside it."""
+    sizes = np.where(np.isfinite(values), np.abs(values), 0.0)
+    if not sizes.any():
+        return np.ones_like(sizes)
+    least = min(sizes.max(), 1.0)
+    # A gap of 100 times parts values of different kinds, such as scores and a mask.
+    ladder = np.unique(np.maximum(sizes[sizes > 0], least))
+    tops = ladder[np.append(ladder[1:] / 100 > ladder[:-1], True)]
+    scales = tops[np.searchsorted(tops, sizes)]
+    # A row or column far above the median one sets a scale for itself alone.
+    for axis in range(sizes.ndim):
+        peaks = sizes.max(tuple(other for other in range(sizes.ndim) if other != axis), keepdims=True)
+        ordinary = peaks[peaks / 32 <= np.percentile(peaks[peaks > 0], 50, method="lower")].max()
+        scales = np.minimum(scales, np.maximum(peaks, max(ordinary, least)))
+    return scales
+
+
 def assert_close(expected, found, tolerance=1e-4):
-    """Floats may differ by `tolerance` times the largest expected magnitude; other types must be equal."""
+    """Floats may differ by `tolerance` times the size of ordinary expected values; other types must be equal."""
     for want, got in zip(map(np.asarray, expected), map(np.asarray, found), strict=True):
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
         if want.dtype.kind == "f" or want.dtype == tf.bfloat16.as_numpy_dtype:
-            want, got = want.astype(float), got.astype(float)
-            largest = np.abs(want[np.isfinite(want)]).max(initial=0.0) or 1.0
-            np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * largest)
+            scales = _scales(want.astype(float))
+            np.testing.assert_allclose(got.astype(float) / scales, want.astype(float) / scales, rtol=0, atol=tolerance)
         else:
             np.testing.assert_array_equal(got, want)

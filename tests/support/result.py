@@ -90,9 +90,10 @@ class Result:
         reasons = self.report.declined
         return self.unchanged() and bool(reasons) and all(each.node in self and each.reason for each in reasons)
 
-    def run(self, *outputs, feeds=None):
+    def run(self, *outputs, feeds=None, optimizers=True):
         """Evaluates `outputs`, by default the listed ones; `feeds` override the seeded values."""
-        return graphs.evaluate(self.graph, outputs or self.request.outputs, self.request.feeds | (feeds or {}))
+        feeds = self.request.feeds | (feeds or {})
+        return graphs.evaluate(self.graph, outputs or self.request.outputs, feeds, optimizers)
 
     def original(self):
         """What the tool inside TensorFlow makes of the same request. It aborts the process on some graphs."""

@@ -1,0 +1,163 @@
+#include "cc/verify/reference.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "cc/graph/ports.h"
+
+namespace graph_transforms {
+namespace {
+
+// TensorFlow goes through the whole graph for each new call, so more signatures than this are merged into as many.
+constexpr size_t kMostCallsInSession = 8;
+constexpr size_t kMostNamed = 5;
+
+// The first few, and how many more there are.
+std::string Several(absl::Span<const std::string> items, std::string_view separator) {
+  const std::string text = absl::StrJoin(items.subspan(0, kMostNamed), separator);
+  return items.size() > kMostNamed ? absl::StrCat(text, separator, "and ", items.size() - kMostNamed, " more") : text;
+}
+
+std::vector<Call> Fewer(absl::Span<const Call> calls) {
+  const size_t each = (calls.size() + kMostCallsInSession - 1) / kMostCallsInSession;
+  std::vector<Call> merged;
+  for (size_t at = 0; at < calls.size(); at += each) merged.push_back(Merged(calls.subspan(at, each)));
+  return merged;
+}
+
+// Why the result cannot be given this call, if it cannot.
+std::optional<std::string> WhyNotCallable(const Call& call, const Graph& result) {
+  if (call.outputs.empty()) return "it has no output with a value";
+  for (const InputSpec& input : call.inputs) {
+    const std::string name = result.interface().CurrentName(input.name);
+    if (!IsFloat(input.dtype) || !result.Find(TensorName::Parse(name).node)) continue;
+    if (OutputType(result.GetTensor(name, "input")) == tensorflow::DT_QUINT8)
+      return absl::StrCat("input '", name, "' now takes eight-bit values, so the two cannot be fed alike");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Reference::Reference(const Original& original, const Graph& result, Model& model, const ReferenceOptions& options)
+    : model_(model), options_(options) {
+  std::vector<Setup> setups;
+  if (const auto& restore = original.restore; restore && !restore->op.empty()) {
+    const Tensor checkpoint({}, {std::filesystem::absolute(restore->checkpoint).native()});
+    setups.push_back({{{restore->path_tensor, checkpoint}}, {restore->op}});
+  }
+  if (!result.interface().empty(Interface::kInitializers))
+    setups.push_back(InitializerSetup(*original.graph, model, original.assets, original.init_ops));
+  Prepare(*original.graph, result, setups);
+}
+
+Reference::Reference(const Graph& graph, Model& model, const ReferenceOptions& options)
+    : model_(model), options_(options) {
+  Prepare(graph, graph, {InitializerSetup(graph, model)});
+}
+
+void Reference::Prepare(const Graph& reference, const Graph& result, const std::vector<Setup>& setups) {
+  std::vector<Call> all, callable;
+  try {
+    precision_ = PrecisionOf(reference);
+    all = CallsOf(reference, result, model_);
+  } catch (const Error& error) {
+    return NoteGap({}, error.what());
+  }
+  call_count_ = all.size();
+  Trial::Options trial_options{MatchToInputs(options_.inputs, all, model_), options_.lossy, options_.first_call_only};
+  for (const auto& [name, value] : result.interface().frozen_inputs()) trial_options.given.erase(ShortName(name));
+  for (const Call& call : all) {
+    for (const std::string& name : call.absent) gaps_.push_back(absl::StrCat("'", name, "' is not in the original"));
+    const std::optional<std::string> why = WhyNotCallable(call, result);
+    if (!why) callable.push_back(call);
+    if (why && call.absent.empty()) NoteGap({call}, *why);
+  }
+  if (!callable.empty()) AddTrials(reference, setups, callable, trial_options);
+}
+
+void Reference::AddTrials(const Graph& reference, const std::vector<Setup>& setups, absl::Span<const Call> calls,
+                          const Trial::Options& options) {
+  if (seconds_lost_ > SessionOptions().seconds) return NoteGap(calls, "time ran out on signatures that do not run");
+  const absl::Time start = absl::Now();
+  const Call all = Merged(calls);
+  try {
+    // A graph is cut at an inner tensor that is fed, which another signature may need to compute.
+    if (calls.size() == 1 || !all.feeds_inner_tensor) {
+      Ends ends{{}, all.outputs};
+      for (const InputSpec& input : all.inputs) ends.inputs.push_back(input.name);
+      std::vector<Setup> with_targets = setups;
+      with_targets.push_back({{}, all.targets});
+      LoadedGraph loaded(reference, ends, with_targets);
+      // Merged calls would race for the state.
+      if (calls.size() <= kMostCallsInSession || !loaded.behavior().keeps_state) {
+        trials_.emplace_back(std::move(loaded), Fewer(calls), options);
+        return;
+      }
+    }
+  } catch (const Error& error) {
+    seconds_lost_ += absl::ToDoubleSeconds(absl::Now() - start);
+    if (calls.size() == 1 || error.code() == absl::StatusCode::kDeadlineExceeded) return NoteGap(calls, error.what());
+  }
+  AddTrials(reference, setups, calls.subspan(0, calls.size() / 2), options);
+  AddTrials(reference, setups, calls.subspan(calls.size() / 2), options);
+}
+
+void Reference::NoteGap(absl::Span<const Call> calls, std::string_view why) {
+  if (calls.size() == call_count_) return gaps_.push_back(std::string(why));
+  gaps_.push_back(absl::StrCat(calls.size() == 1 ? "the signature that gives " : "the signatures that give ",
+                               Several(Merged(calls).outputs, ", "), ": ", why));
+}
+
+std::optional<std::string> Reference::why_incomplete() const {
+  return gaps_.empty() ? std::nullopt : std::optional(Several(gaps_, "; "));
+}
+
+std::vector<std::string> Reference::Warnings() const {
+  std::vector<std::string> warnings, random;
+  const auto is_plain = [](const Trial& trial) { return !trial.session_options().optimizers; };
+  if (std::any_of(trials_.begin(), trials_.end(), is_plain)) {
+    warnings.push_back("the original fails under TensorFlow's default optimisers, so both were run with them off");
+  }
+  for (const Trial& trial : trials_) {
+    for (const std::string& output : trial.random_outputs()) random.push_back(absl::StrCat("'", output, "'"));
+  }
+  if (!random.empty()) warnings.push_back("the values of random outputs were not compared: " + Several(random, ", "));
+  return warnings;
+}
+
+Comparison Reference::Compare(const Graph& graph, bool lossy, Ways ways) {
+  const Precision precision = lossy ? Precision::kLossy : precision_;
+  Comparison comparison;
+  comparison.tolerance = options_.tolerance.value_or(DefaultTolerance(precision));
+  std::string setting;
+  try {
+    for (Trial& trial : trials_) {
+      setting = "";
+      LoadedGraph loaded = trial.Load(graph, InitializerSetup(graph, model_));
+      const bool recorded = trial.session_options().onednn;
+      for (bool onednn : {recorded, !recorded}) {
+        if (onednn != recorded && (ways == kOneWay || comparison.mismatch)) break;
+        if (onednn != recorded) setting = onednn ? " with oneDNN on" : " with oneDNN off";
+        for (const auto& [output, error] : trial.Measure(graph, loaded, onednn, precision, comparison.tolerance)) {
+          double& largest = comparison.errors[ShortName(graph.interface().CurrentName(output))];
+          largest = std::max(largest, error);
+          if (error <= comparison.worst) continue;
+          comparison.worst = error;
+          if (error <= comparison.tolerance) continue;
+          comparison.mismatch = absl::StrFormat("output '%s' is off by %.3g%s, where the tolerance is %g", output,
+                                                error, setting, comparison.tolerance);
+        }
+      }
+    }
+  } catch (const Error& error) {
+    comparison.worst = INFINITY;
+    comparison.mismatch = absl::StrCat("the result does not run", setting, ": ", error.what());
+  }
+  return comparison;
+}
+
+}  // namespace graph_transforms

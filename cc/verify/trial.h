@@ -1,0 +1,69 @@
+// Some calls that are made in one session, one after another, with what the reference graph gave for them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cc/verify/calls.h"
+#include "cc/verify/difference.h"
+#include "cc/verify/loaded_graph.h"
+
+namespace graph_transforms {
+
+// The errors of a graph, by the names that the outputs have in the reference.
+using Errors = std::map<std::string, double>;
+
+class Trial {
+ public:
+  struct Options {
+    std::map<std::string, Tensor> given;  // By input. The others are made up.
+    bool lossy = false;
+    bool first_call_only = false;
+  };
+
+  // Finds inputs on which the reference runs, and runs it. Fails, saying why, if there is nothing to compare.
+  Trial(LoadedGraph reference, std::vector<Call> calls, const Options& options);
+
+  // Loads the part of a graph that these calls need.
+  LoadedGraph Load(const Graph& graph, const Setup& initializers) const;
+  // Makes the calls with oneDNN on or off. Fails if the graph does not run where the reference does. The reference is
+  // run under other settings only if the graph is off by more than `tolerance`.
+  Errors Measure(const Graph& graph, LoadedGraph& loaded, bool onednn, Precision precision, double tolerance);
+
+  // How the reference was run.
+  const SessionOptions& session_options() const { return session_options_; }
+  // These are compared only in type.
+  const std::set<std::string>& random_outputs() const { return random_outputs_; }
+
+ private:
+  struct Step {
+    size_t call;
+    Feeds feeds;
+  };
+  // For each step, the outputs of its call.
+  using Results = std::vector<std::vector<Tensor>>;
+
+  void Record(const Options& options);
+  // Returns the guess, and adds the first step of the call with its results.
+  int FindInputs(size_t call, const Options& options);
+  int RoundsNeeded(const Options& options) const;
+  void FindRandomOutputs();
+  // `graph` is that which was loaded, or null for the reference.
+  Results Play(LoadedGraph& loaded, const Graph* graph, const SessionOptions& options) const;
+  Errors Between(const Results& expected, const Results& found, Precision precision) const;
+  // What the reference gives under these settings, or null if it does not run.
+  const Results* ExpectedUnder(bool optimizers, bool onednn);
+
+  LoadedGraph reference_;
+  std::vector<Call> calls_;
+  SessionOptions session_options_;
+  std::vector<Step> steps_;
+  Results expected_;
+  std::map<std::pair<bool, bool>, std::optional<Results>> expected_under_;
+  std::set<std::string> random_outputs_;
+};
+
+}  // namespace graph_transforms
