@@ -46,7 +46,7 @@ std::string ShellWord(const std::string& word) {
 
 std::string BenchmarkLines(const Summary& summary, const std::string& path) {
   std::vector<Summary::TensorEntry> layers = summary.inputs;
-  layers.insert(layers.end(), summary.variables.begin(), summary.variables.end());
+  if (!summary.variables_are_saved) layers.insert(layers.end(), summary.variables.begin(), summary.variables.end());
   const auto name = [](const auto& entry) { return entry.name; };
   const auto type = [](const auto& layer) { return TypeName(layer.dtype); };
   const auto shape = [](const auto& layer) { return absl::StrJoin(layer.shape.value_or(Dims()), ","); };

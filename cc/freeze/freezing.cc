@@ -5,8 +5,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "cc/freeze/updates.h"
+#include "cc/graph/function_attrs.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
+#include "cc/rewrite/call_site.h"
+#include "tensorflow/core/framework/op_def.pb.h"
 
 namespace graph_transforms {
 namespace {
@@ -16,11 +20,17 @@ constexpr size_t kMostFunctionVariants = 100'000;
 
 // A tensor that referred to a variable, and now carries its value.
 struct Handle {
-  std::string_view variable;
+  StateKeys variables;  // More than one after a conditional that chooses between them.
   DataType dtype;
+  PartialShape shape;
   bool is_resource;
 
-  bool operator<(const Handle& other) const { return variable < other.variable; }
+  bool operator<(const Handle& other) const { return variables < other.variables; }
+  bool operator==(const Handle& other) const { return variables == other.variables; }
+  void Include(const Handle& other) {
+    variables.insert(other.variables.begin(), other.variables.end());
+    if (shape != other.shape) shape = std::nullopt;
+  }
 };
 using Handles = std::map<int, Handle>;  // By port or slot.
 
@@ -44,14 +54,14 @@ void RetypeList(Node& node, std::string_view key, const Handles& handles) {
 }
 
 // A handle's declared shape is that of the handle, not of the variable.
-void ForgetShapes(Node& node, const Handles& ports) {
+void DeclareShapes(Node& node, const Handles& ports) {
   node.RemoveAttr(kOutputShapesAttr);
   node.RemoveAttr("_read_only_resource_inputs");
   node.SetOtherFields({});
   if (!node.FindAttr("output_shapes")) return;
   AttrValue shapes = node.attr("output_shapes");
   for (const auto& [port, handle] : ports) {
-    if (port < shapes.list().shape_size()) SetShape(*shapes.mutable_list()->mutable_shape(port), std::nullopt);
+    if (port < shapes.list().shape_size()) SetShape(*shapes.mutable_list()->mutable_shape(port), handle.shape);
   }
   node.SetAttr("output_shapes", shapes);
 }
@@ -85,26 +95,49 @@ bool ReadValueInstead(Rewriter& rw, Node& node, DataType dtype) {
   return true;
 }
 
-Error CannotFreeze(std::string_view variable, const Node& node) {
-  const std::string start = absl::StrCat("variable '", variable, "' cannot be frozen: "),
-                    where = absl::StrCat("'", node.name(), "' (", node.op(), ")");
-  if (absl::StrContains(node.op(), "Dataset")) {
-    return Invalid(start, "the input pipeline holds it, in ", where, ". List the pipeline's result as an input");
+// Converters refuse a stateful loop. The stateless op is used only if the TensorFlow that wrote the graph has it.
+void MakeStateless(Node& node, int producer) {
+  constexpr int kTensorFlow1_15 = 134, kTensorFlow2_4 = 561;
+  if (node.Is("StatefulPartitionedCall")) node.SetOp("PartitionedCall");
+  if (node.IsAnyOf({"While", "If", "Case"}) && producer >= (node.Is("Case") ? kTensorFlow2_4 : kTensorFlow1_15)) {
+    node.SetOp(absl::StrCat("Stateless", node.op()));
   }
-  if (absl::StrContains(variable, "seed_generator") || node.Is("RngReadAndSkip")) {
-    return Invalid(start, "a random layer is still live, and advances it in ", where,
-                   ". Export the model with training=False, or without that layer");
+}
+
+// Datasets and batching ops pass some of their inputs on, as the last arguments of a function.
+struct Captures {
+  std::string function_attr, types_attr;
+  int first_slot, count;
+};
+
+std::vector<Captures> CapturesOf(const Node& node) {
+  const OpDef* def = node.op_info().def();
+  if (!def) return {};
+  std::vector<std::string> functions;
+  for (const OpDef::AttrDef& attr : def->attr()) {
+    if (attr.type() == "func") functions.push_back(attr.name());
   }
-  return Invalid(
-      start, "the outputs update it, in ", where,
-      ". Choose outputs or a signature that only read it. If a training flag guards the update, start the "
-      "transforms with freeze_inputs(name=..., value=false) and then fold constants; if the model is pruned, "
-      "start them with strip_pruning_vars");
+  std::vector<Captures> all;
+  int slot = 0;
+  for (const OpDef::ArgDef& input : def->input_arg()) {
+    if (!input.number_attr().empty()) break;
+    const int count = input.type_list_attr().empty() ? 1 : node.attr(input.type_list_attr()).list().type_size();
+    // Where there are several functions, "key_func_other_arguments" belongs to "key_func".
+    for (const std::string& function : functions) {
+      const bool is_list = absl::StrContains(input.name(), "other_arg") || input.name() == "captured_tensors";
+      if (is_list && (functions.size() == 1 || absl::StartsWith(input.name(), function))) {
+        all.push_back({function, input.type_list_attr(), slot, count});
+      }
+    }
+    slot += count;
+  }
+  return all;
 }
 
 class Freezer {
  public:
-  explicit Freezer(Library& library) : library_(library) {}
+  Freezer(Graph& graph, const StateKeys& unread)
+      : library_(graph.library()), effects_(library_), producer_(graph.producer()), unread_(unread) {}
 
   // Follows the handles that `outputs` starts with through the graph, and adds to it those that come of them.
   void Follow(Rewriter& rw, NodeMap<Handles>& outputs) {
@@ -120,103 +153,104 @@ class Freezer {
       }
       if (inputs.empty()) continue;
       if (const std::optional<Handles> results = Convert(rw, *node, inputs)) {
-        ForgetShapes(*node, *results);
+        DeclareShapes(*node, *results);
+        if (effects_.Of(*node) == Effect::kNone) MakeStateless(*node, producer_);
         outputs[*node] = *results;
       } else {
-        node->SetString(kUpdateMark, inputs.begin()->second.variable);
         if (IsReference(*node)) outputs[*node] = {{0, inputs.begin()->second}};
+        RemoveOrMark(rw, *node, inputs);
       }
     }
   }
 
  private:
+  void RemoveOrMark(Rewriter& rw, Node& node, const Handles& inputs) {
+    AttrValue mark;
+    bool is_read = false;
+    for (const auto& [slot, handle] : inputs) {
+      for (const std::string& key : handle.variables) {
+        mark.mutable_list()->add_s(key);
+        is_read |= !unread_.count(key);
+      }
+    }
+    if (!is_read && IsPlainUpdate(node)) return RemoveUpdate(rw, node);
+    node.SetAttr(kUpdateMark, mark);
+  }
+
   // Returns the node's outputs that are handles, or nothing if it needs the variable itself.
   std::optional<Handles> Convert(Rewriter& rw, Node& node, const Handles& inputs) {
-    const Handle& first = inputs.begin()->second;
+    Handle first = inputs.begin()->second;
     if (node.IsAnyOf({"Identity", "RefIdentity", "_Retval"}) || IsControlFlow(node)) {
       const auto is_forward = [&](const Output& edge) { return !IsBackEdge(*edge, node); };
       const size_t forward_inputs = std::count_if(node.inputs().begin(), node.inputs().end(), is_forward);
       if (IsMerge(node) && first.is_resource && inputs.size() != forward_inputs) return std::nullopt;
+      for (const auto& [slot, other] : inputs) first.Include(other);
       node.SetOp(absl::StripPrefix(node.op(), "Ref"));
       node.SetType("T", first.dtype);
       return IsSwitch(node) ? Handles{{0, first}, {1, first}} : Handles{{0, first}};
     }
     if (node.Is("IdentityN")) return RetypeList(node, "T", inputs), inputs;
     if (inputs.size() == 1 && inputs.count(0) && ReadValueInstead(rw, node, first.dtype)) return Handles();
-    if (node.IsAnyOf({"While", "StatelessWhile"})) return ConvertLoop(node, inputs);
-    if (node.IsAnyOf({"If", "StatelessIf"})) return ConvertCalls(node, {"then_branch", "else_branch"}, inputs, 1);
-    if (node.IsAnyOf({"Case", "StatelessCase"})) return ConvertCalls(node, {"branches"}, inputs, 1);
-    if (node.IsAnyOf({"PartitionedCall", "StatefulPartitionedCall"})) return ConvertCalls(node, {"f"}, inputs, 0);
-    if (node.Is("BatchFunction")) return ConvertBatchFunction(node, inputs);
-    if (!library_.Find(node.op())) return std::nullopt;
+    if (const std::optional<CallSite> site = CallSite::Of(node)) return ConvertSite(*site, inputs);
+    // The graph of a function's body has no library by which CallSite could tell that an op is a function.
+    if (!library_.Find(node.op())) return ConvertCaptures(node, inputs);
     const Variant variant = VariantOf(node.op(), inputs);
     node.SetOp(variant.name);
     return variant.results;
   }
 
-  // Points an attribute at the variants of its functions. Returns the results of each.
-  std::vector<Handles> UseVariants(Node& node, std::string_view key, const Handles& arguments) {
-    AttrValue value = node.attr(key);
-    std::vector<Handles> results;
-    const auto use_variant = [&](tensorflow::NameAttrList& function) {
-      const Variant variant = VariantOf(function.name(), arguments);
-      function.set_name(variant.name);
-      results.push_back(variant.results);
-    };
-    if (value.has_list()) {
-      for (tensorflow::NameAttrList& function : *value.mutable_list()->mutable_func()) use_variant(function);
-    } else {
-      use_variant(*value.mutable_func());
+  std::optional<Handles> ConvertSite(const CallSite& site, const Handles& inputs) {
+    Handles arguments;
+    for (const auto& [slot, handle] : inputs) arguments.emplace(slot - site.first_argument(), handle);
+    if (arguments.begin()->first < 0) return std::nullopt;
+    std::optional<Handles> results;
+    const std::vector<tensorflow::NameAttrList> functions = site.functions();
+    for (int index = 0; index < static_cast<int>(functions.size()); ++index) {
+      const Variant variant = VariantOf(functions[index].name(), arguments);
+      site.SetFunction(index, variant.name);
+      if (site.is_loop() && index == CallSite::kCondition) continue;
+      if (!results) results = variant.results;
+      if (!SamePorts(*results, variant.results)) return std::nullopt;
+      for (const auto& [port, handle] : variant.results) results->at(port).Include(handle);
     }
-    node.SetAttr(key, value);
+    if (!results || (site.is_loop() && *results != arguments)) return std::nullopt;
+    RetypeList(site.node(), site.argument_types_key(), arguments);
+    RetypeList(site.node(), site.result_types_key(), *results);
     return results;
   }
 
-  std::optional<Handles> ConvertLoop(Node& node, const Handles& inputs) {
-    UseVariants(node, "cond", inputs);
-    const std::vector<Handles> results = UseVariants(node, "body", inputs);
-    if (results.size() != 1 || !SamePorts(results[0], inputs)) return std::nullopt;
-    RetypeList(node, "T", inputs);
-    return inputs;
-  }
-
-  std::optional<Handles> ConvertBatchFunction(Node& node, const Handles& inputs) {
-    const int batched = node.attr("Tin").list().type_size();
-    Handles captured;
-    for (const auto& [slot, handle] : inputs) captured.emplace(slot - batched, handle);
-    if (captured.begin()->first < 0 || UseVariants(node, "f", inputs).size() != 1) return std::nullopt;
-    RetypeList(node, "Tcaptured", captured);
-    return Handles();
-  }
-
-  // The functions' arguments are the node's inputs from slot `first` on.
-  std::optional<Handles> ConvertCalls(Node& node, std::initializer_list<std::string_view> keys, const Handles& inputs,
-                                      int first) {
-    Handles arguments;
-    for (const auto& [slot, handle] : inputs) {
-      if (slot < first) return std::nullopt;
-      arguments.emplace(slot - first, handle);
-    }
-    std::optional<Handles> common;
-    for (std::string_view key : keys) {
-      for (const Handles& results : UseVariants(node, key, arguments)) {
-        if (common && !SamePorts(*common, results)) return std::nullopt;
-        common = results;
+  std::optional<Handles> ConvertCaptures(Node& node, const Handles& inputs) {
+    size_t converted = 0;
+    for (const auto& [function_attr, types_attr, first_slot, count] : CapturesOf(node)) {
+      const Function* function = library_.Find(node.attr(function_attr).func().name());
+      if (!function || function->signature().input_arg_size() < count) return std::nullopt;
+      Handles captured, arguments;
+      for (const auto& [slot, handle] : inputs) {
+        if (slot < first_slot || slot >= first_slot + count) continue;
+        captured.emplace(slot - first_slot, handle);
+        arguments.emplace(function->signature().input_arg_size() - count + slot - first_slot, handle);
       }
+      if (captured.empty()) continue;
+      const Variant variant = VariantOf(function->name(), arguments);
+      if (!variant.results.empty()) return std::nullopt;
+      AttrValue reference = node.attr(function_attr);
+      reference.mutable_func()->set_name(variant.name);
+      node.SetAttr(function_attr, reference);
+      RetypeList(node, types_attr, captured);
+      converted += captured.size();
     }
-    RetypeList(node, "Tin", arguments);
-    if (common) RetypeList(node, "Tout", *common);
-    return common;
+    return converted == inputs.size() ? std::optional(Handles()) : std::nullopt;
   }
 
   // A copy of the function that takes values for these arguments.
   Variant VariantOf(std::string_view name, const Handles& arguments) {
     const Function* function = library_.Find(name);
     if (!function) throw NotFound("function '", name, "' is not in the library");
+    function = &CpuImplementationOf(*function, library_);
     if (const auto known = variants_.find({function, arguments}); known != variants_.end()) return known->second;
     const auto refuse = [&](std::string_view why) {
-      return Invalid("variable '", arguments.begin()->second.variable, "' cannot be frozen inside function '", name,
-                     "': ", why);
+      return Invalid("variable ", NamesOfState(arguments.begin()->second.variables),
+                     " cannot be frozen inside function '", name, "': ", why);
     };
     if (depth_ >= kDeepestCall || variants_.size() >= kMostFunctionVariants)
       throw refuse("it calls itself, or is nested too deeply");
@@ -227,55 +261,59 @@ class Freezer {
     for (const auto& [index, handle] : arguments) {
       if (static_cast<size_t>(index) >= body.arguments.size()) throw refuse("it is given too many arguments");
       outputs[body.arguments[index]->SetType("T", handle.dtype)] = {{0, handle}};
+      AttrValue shapes;
+      SetShape(*shapes.mutable_list()->add_shape(), handle.shape);
+      body.arguments[index]->SetAttr(kOutputShapesAttr, shapes);
     }
     Rewriter rw(*body.graph);
     ++depth_;
     Follow(rw, outputs);
     --depth_;
 
-    Variant variant{library_.FreeName(absl::StrCat(name, "_frozen_", variants_.size())), {}};
+    // Variables of one type and shape share a variant, as their calls shared the function and its random sequence.
+    const auto write = [&](std::string_view as) { return WriteFunction(*function, body, as); };
+    std::string& variant_name = names_by_content_[write(function->name())->encoded().ToString()];
+    if (variant_name.empty()) {
+      variant_name = library_.FreeName(absl::StrCat(function->name(), "_frozen_", variants_.size()));
+      library_.Add(write(variant_name));
+    }
+    Variant variant{variant_name, {}};
     for (size_t port = 0; port < body.results.size(); ++port) {
       for (const auto& [zero, handle] : outputs[*body.results[port]]) variant.results.emplace(port, handle);
     }
-    library_.Add(WriteFunction(*function, body, variant.name));
     return variants_[{function, arguments}] = variant;
   }
 
   Library& library_;
+  Effects effects_;
+  const int producer_;
+  const StateKeys& unread_;
   std::map<std::pair<const Function*, Handles>, Variant> variants_;
+  absl::flat_hash_map<std::string, std::string> names_by_content_;
   int depth_ = 0;
 };
 
 }  // namespace
 
-void FreezeVariables(Rewriter& rw, absl::FunctionRef<std::optional<Tensor>(Node&)> value_of) {
+FrozenVariables FreezeVariables(Rewriter& rw, const std::map<std::string, Tensor>& values, const StateKeys& unread) {
+  FrozenVariables frozen;
   NodeMap<Handles> outputs;
   rw.Apply({"Variable", "VariableV2", "VarHandleOp"}, [&](Node& variable) {
-    const std::optional<Tensor> value = value_of(variable);
-    if (!value) return;
-    outputs[variable] = {{0, {variable.name(), value->dtype(), variable.Is("VarHandleOp")}}};
-    rw.BecomeConst(variable, *value);
+    const auto found = values.find(StateKeyOf(variable).value_or(""));
+    if (found == values.end()) return;
+    const auto& [key, value] = *found;
+    outputs[variable] = {{0, {{key}, value.dtype(), value.dims(), variable.Is("VarHandleOp")}}};
+    frozen[&variable] = key;
+    rw.BecomeConst(variable, value);
   });
-  Freezer(rw.graph().library()).Follow(rw, outputs);
+  Freezer(rw.graph(), unread).Follow(rw, outputs);
   rw.ForgetAnalyses();
+  return frozen;
 }
 
-std::optional<std::string_view> FrozenVariableUpdatedBy(const Node& node) {
-  const Attr* mark = node.FindAttr(kUpdateMark);
-  if (!mark) return std::nullopt;
-  return mark->value->s();
-}
-
-void RefuseUpdatesOfFrozenVariables(const Graph& graph) {
-  const auto check = [](const Graph& part) {
-    for (const Node& node : part) {
-      if (const std::optional<std::string_view> variable = FrozenVariableUpdatedBy(node)) {
-        throw CannotFreeze(*variable, node);
-      }
-    }
-  };
-  check(graph);
-  for (const Function* function : graph.library().NeededBy(graph)) check(*function->body().graph);
+std::vector<std::string> FrozenVariablesNeededBy(const Node& node) {
+  const auto& keys = node.attr(kUpdateMark).list().s();
+  return {keys.begin(), keys.end()};
 }
 
 }  // namespace graph_transforms

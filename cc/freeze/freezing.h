@@ -1,22 +1,26 @@
+// Turning variables into constants. Which of them may be is decided in variables.h.
 #pragma once
 
-#include <optional>
-#include <string_view>
+#include <map>
+#include <string>
+#include <vector>
 
-#include "cc/rewrite/rewriter.h"
+#include "cc/freeze/state.h"
 
 namespace graph_transforms {
 
-// Turns each variable for which `value_of` has a value into a Const of the same name, and makes everything that
-// reads it, in loops, conditionals and functions too, read the value instead.
+// The constants that were variables, each with its state key.
+using FrozenVariables = absl::flat_hash_map<const Node*, std::string>;
+
+// Turns each variable that has one of `values` into a Const of the same name, and makes everything that reads it, in
+// loops, conditionals, datasets and functions too, read the value instead. The updates of those in `unread` go.
 //
-// A node that updates such a variable cannot run any more. It is only marked, because a later transform may find that
-// it is on a branch never taken. RefuseUpdatesOfFrozenVariables must pass before the graph is used.
-void FreezeVariables(Rewriter& rw, absl::FunctionRef<std::optional<Tensor>(Node& variable)> value_of);
+// Any other node that needs the variable itself, as an update does, cannot run any more, and is marked.
+FrozenVariables FreezeVariables(Rewriter& rw, const std::map<std::string, Tensor>& values,
+                                const StateKeys& unread = {});
 
-// The variable that a marked node updates, or nothing.
-std::optional<std::string_view> FrozenVariableUpdatedBy(const Node& node);
-
-void RefuseUpdatesOfFrozenVariables(const Graph& graph);
+// The keys of the variables that a marked node needs.
+std::vector<std::string> FrozenVariablesNeededBy(const Node& node);
+inline bool UpdatesFrozenVariable(const Node& node) { return !FrozenVariablesNeededBy(node).empty(); }
 
 }  // namespace graph_transforms

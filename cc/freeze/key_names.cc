@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "cc/freeze/signatures.h"
 #include "cc/rewrite/rewriter.h"
 
@@ -102,19 +104,45 @@ void ShareInputsOfOneKey(Model& model) {
   }
 }
 
+// A name that the model or the request holds. Names change on the way, so each is looked up first and spelt again at
+// the end.
+struct Reference {
+  std::string* name;
+  Output tensor;
+  std::string signature = {}, key = {};
+  const TensorInfo* info = nullptr;
+};
+using References = std::vector<Reference>;
+
+void AddIfPresent(References& references, const Graph& graph, std::string& name) {
+  if (graph.Find(TensorName::Parse(name).node)) references.push_back({&name, SignatureTensor(graph, name)});
+}
+
+// `others` only follow their tensors.
+void NameAll(Model& model, Namer& namer, References& inputs, References& outputs, References others) {
+  Graph& graph = *model.graph;
+  if (model.restore) {
+    AddIfPresent(others, graph, model.restore->op);
+    AddIfPresent(others, graph, model.restore->path_tensor);
+  }
+  for (std::string& name : model.init_ops) AddIfPresent(others, graph, name);
+  for (Asset& asset : model.assets) AddIfPresent(others, graph, asset.tensor);
+
+  for (Reference& input : inputs) input.tensor = namer.NameInput(input.tensor, input.signature, input.key, input.info);
+  for (Reference& output : outputs)
+    output.tensor = namer.NameOutput(output.tensor, output.signature, output.key, output.info);
+  for (const References* list : {&inputs, &outputs, &others}) {
+    for (const Reference& reference : *list) *reference.name = SignatureSpelling(reference.tensor);
+  }
+  graph.RepairColocation();
+}
+
 }  // namespace
 
 void NameNodesAfterKeys(Model& model) {
   Graph& graph = *model.graph;
   ShareInputsOfOneKey(model);
-  // Names change on the way, so every name that the model holds is looked up first and spelt again at the end.
-  struct Reference {
-    std::string* name;
-    Output tensor;
-    std::string signature = {}, key = {};
-    const TensorInfo* info = nullptr;
-  };
-  std::vector<Reference> inputs, outputs, others;
+  References inputs, outputs;
   const auto collect = [&](const std::string& signature_key, SignatureDef& signature) {
     for (auto [tensors, list] :
          {std::pair(signature.mutable_inputs(), &inputs), {signature.mutable_outputs(), &outputs}}) {
@@ -127,21 +155,63 @@ void NameNodesAfterKeys(Model& model) {
   for (auto& [key, signature] : model.signatures) {
     if (key != kDefaultSignature) collect(key, signature);
   }
-  std::vector<std::string*> names = {&model.restore->op, &model.restore->path_tensor};
-  for (std::string& name : model.init_ops) names.push_back(&name);
-  for (Asset& asset : model.assets) names.push_back(&asset.tensor);
-  for (std::string* name : names) {
-    if (graph.Find(TensorName::Parse(*name).node)) others.push_back({name, SignatureTensor(graph, *name)});
-  }
-
   Namer namer(graph);
-  for (Reference& input : inputs) input.tensor = namer.NameInput(input.tensor, input.signature, input.key, input.info);
-  for (Reference& output : outputs)
-    output.tensor = namer.NameOutput(output.tensor, output.signature, output.key, output.info);
-  for (const auto* list : {&inputs, &outputs, &others}) {
-    for (const Reference& reference : *list) *reference.name = SignatureSpelling(reference.tensor);
+  NameAll(model, namer, inputs, outputs, {});
+}
+
+std::string_view WithoutKey(std::string_view listed) {
+  return absl::StripAsciiWhitespace(listed.substr(listed.find('=') + 1));
+}
+
+void NameListedTensors(Model& model, std::vector<std::string>& inputs, std::vector<std::string>& outputs) {
+  Graph& graph = *model.graph;
+  References keyed_inputs, keyed_outputs, others;
+  const auto collect = [&](std::vector<std::string>& names, References& keyed, std::string_view role) {
+    for (std::string& name : names) {
+      if (!absl::StrContains(name, '=')) continue;
+      const std::string key(absl::StripAsciiWhitespace(name.substr(0, name.find('='))));
+      if (!IsLegalNodeName(key))
+        throw Invalid("the key in ", role, " '", name, "' must be made of letters, digits and ._/-");
+      const Output tensor = graph.GetTensor(WithoutKey(name), role);
+      if (tensor.port >= OutputCount(*tensor).value_or(tensor.port + 1)) {
+        throw Invalid("the ", role, " '", name, "' does not exist: '", tensor->name(), "' has no such output");
+      }
+      keyed.push_back({&name, tensor, "listed", key});
+    }
+  };
+  collect(inputs, keyed_inputs, "input");
+  collect(outputs, keyed_outputs, "output");
+  if (keyed_inputs.empty() && keyed_outputs.empty()) return;
+
+  // A key must not take the name of another input or output.
+  NodeMap<bool> renamed;
+  for (const Reference& input : keyed_inputs) renamed[*input.tensor] = true;
+  Namer namer(graph);
+  for (std::vector<std::string>* names : {&inputs, &outputs}) {
+    for (std::string& name : *names) AddIfPresent(others, graph, name);
   }
-  graph.RepairColocation();
+  for (const Reference& plain : others) {
+    if (!renamed[*plain.tensor]) namer.Reserve(*plain.tensor);
+  }
+  for (const Node& node : graph) {
+    if (IsAnyPlaceholder(node) && !renamed[node]) namer.Reserve(node);
+  }
+  for (auto& [signature_key, signature] : model.signatures) {
+    for (const Reference& input : keyed_inputs) RenameInputKey(signature, SignatureSpelling(input.tensor), input.key);
+    for (auto* tensors : {signature.mutable_inputs(), signature.mutable_outputs()}) {
+      ForEachTensor(*tensors, [&](auto&, std::string& name, auto) { AddIfPresent(others, graph, name); });
+    }
+  }
+  NameAll(model, namer, keyed_inputs, keyed_outputs, others);
+  for (const References* keyed : {&keyed_inputs, &keyed_outputs}) {
+    for (const Reference& each : *keyed) {
+      if (each.tensor->name() == each.key) continue;
+      throw Invalid("the key '", each.key, "' clashes with another input or output; give each its own");
+    }
+  }
+  for (std::vector<std::string>* names : {&inputs, &outputs}) {
+    for (std::string& name : *names) name = ShortName(name);
+  }
 }
 
 }  // namespace graph_transforms

@@ -9,11 +9,8 @@
 
 namespace graph_transforms {
 
-// Nodes that nothing reads and that are not Const, Assign, NoOp or Placeholder.
+// Nodes that nothing reads and that are not Const, Assign, NoOp or Placeholder; of a training graph, only the model's.
 std::vector<Node*> LikelyOutputs(const Graph& graph);
-
-// The likely outputs of a training graph, without what trains, saves, initialises or reports on it.
-std::vector<std::string> LikelyInferenceOutputs(const Graph& graph);
 
 std::string NoteOnImpliedOutputs(const std::vector<std::string>& outputs);
 

@@ -2,50 +2,60 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
-#include "cc/freeze/freezing.h"
-#include "cc/freeze/state.h"
-#include "cc/freeze/updates.h"
+#include "cc/freeze/variables.h"
 #include "cc/graph/order.h"
-#include "cc/io/checkpoint.h"
 #include "cc/passes/prune.h"
 
 namespace graph_transforms {
 namespace {
 
-using Keys = absl::flat_hash_set<std::string>;
+NodeMap<bool> NodesBehind(std::vector<Node*> roots) {
+  return Ancestors(std::move(roots), [](const Node&) { return false; });
+}
 
-class StateFreezer {
+// A node that changes state while the model loads.
+struct Writer {
+  Node* node;
+  StateKeys touched;
+  bool restores;  // It belongs to the saver, and not to the main op.
+};
+
+class StateLoader {
  public:
-  explicit StateFreezer(Model& model) : model_(model), graph_(*model.graph), rw_(graph_) {}
+  explicit StateLoader(Model& model) : model_(model), graph_(*model.graph), rw_(graph_) {}
 
-  void Run() {
-    FindStoredVariables();
-    const std::vector<Writer> init_writers = WritersBehind(model_.init_ops);
-    writers_.insert(writers_.end(), init_writers.begin(), init_writers.end());
-    Node* initializer = AddInitializer(NeededWriters());
-    RemoveUnneededNodes(graph_);
-    if (initializer) {
-      // The model's own nodes, which may have held the name, are gone now.
-      graph_.Rename(*initializer, "init");
-      graph_.interface().Set(Interface::kInitializers, {std::string(initializer->name())});
+  void Run(Remarks& remarks) {
+    std::vector<Node*> restoring, initializing;
+    for (const Writer& writer : NeededWriters(AllWriters())) {
+      (writer.restores ? restoring : initializing).push_back(writer.node);
+      if (writer.restores) restored_keys_.insert(writer.touched.begin(), writer.touched.end());
     }
+    if (initializing.empty()) model_.init_ops.clear();
+    EmbedRestoredValues(restoring);
+    Node& restored = graph_.Add("restored", "NoOp");
+    for (Node* writer : restoring) restored.AddControl(*writer);
+    Node& initializer = graph_.Add("init", "NoOp").SetBool(kLoadsModelAttr, true);
+    initializer.AddControl(restored);
+    for (Node* writer : RunAfter(restored, initializing)) initializer.AddControl(*writer);
+    if (!restoring.empty() || !initializing.empty()) List(initializer);
+    RemoveUnneededNodes(graph_);
     KeepAssetsInUse();
-    FreezeVariables(rw_, [&](Node& variable) { return ValueOf(variable); });
-    RemoveUnneededNodes(graph_);
-    StopAdvancingUnusedSeeds(rw_);
-    RemoveUnneededNodes(graph_);
+
+    // A variable's starting value may be computed from another's.
+    while (FreezeSteadyVariables(rw_, remarks)) continue;
+    if (!restored.removed() && restored.controls().empty()) rw_.Dissolve(restored);
     graph_.library().KeepOnlyNeededBy(graph_);
-    RefuseVariablesInFunctions();
+    if (initializer.removed()) return;
+    // The model's own nodes, which may have held the name, are gone now.
+    graph_.Rename(initializer, "init");
+    List(initializer);
   }
 
  private:
-  // A node that changes state while the model loads.
-  struct Writer {
-    Node* node;
-    Keys touched;
-    bool restores;
-  };
+  void List(const Node& initializer) {
+    graph_.interface().Set(Interface::kInitializers, {});
+    graph_.interface().Add(Interface::kInitializers, initializer.name());
+  }
 
   std::vector<Node*> NodesNamed(const std::vector<std::string>& names) const {
     std::vector<Node*> nodes;
@@ -55,109 +65,140 @@ class StateFreezer {
     return nodes;
   }
 
-  void AddKeysInFunctions(const Node& node, Keys& keys, absl::flat_hash_set<const Function*>& seen) const {
-    std::vector<const Node*> pending = {&node};
-    while (!pending.empty()) {
-      const Node& next = *pending.back();
-      pending.pop_back();
-      if (const std::optional<std::string> key = StateKeyOf(next)) keys.insert(*key);
-      graph_.library().ForEachReferenced(next, [&](const Function& function) {
-        if (!seen.insert(&function).second) return;
-        for (const Node& inner : *function.body().graph) pending.push_back(&inner);
-      });
-    }
-  }
-
-  std::vector<Writer> WritersBehind(const std::vector<std::string>& roots, bool restores = false) {
-    NodeMap<bool> behind = Ancestors(NodesNamed(roots), [](const Node&) { return false; });
+  std::vector<Writer> WritersBehind(const std::vector<std::string>& roots, bool restores) {
+    NodeMap<bool> behind = NodesBehind(NodesNamed(roots));
     std::vector<Writer> writers;
     for (Node& node : graph_) {
-      if (!behind[node] || StateKeyOf(node) || rw_.effects().Of(node) != Effect::kWrite) continue;
-      Writer& writer = writers.emplace_back(Writer{&node, {}, restores});
-      absl::flat_hash_set<const Function*> seen;
-      AddKeysInFunctions(node, writer.touched, seen);
-      for (const Output& input : node.inputs())
-        AddKeysInFunctions(*OriginOf(input, Behind::kControlFlow), writer.touched, seen);
+      if (behind[node] && !StateKeyOf(node) && rw_.effects().Of(node) == Effect::kWrite) {
+        writers.push_back({&node, StateTouchedBy(node), restores});
+      }
     }
     return writers;
   }
 
-  // The saver's graph says which entry of the checkpoint belongs to which variable.
-  void FindStoredVariables() {
-    for (Writer& writer : WritersBehind({model_.restore->op}, /*restores=*/true)) {
-      Node& node = *writer.node;
-      const auto entry =
-          IsAssignment(node) ? restored_.EntryOf(OriginOf(node.input(1), Behind::kControlFlow)) : std::nullopt;
-      if (entry && writer.touched.size() == 1) {
-        stored_.emplace(*writer.touched.begin(), *entry);
-      } else {
-        node.RemoveControlsIf([](Node&) { return true; });
-        writers_.push_back(std::move(writer));
-      }
+  // Whether the node sets a variable whatever that held before.
+  bool Overwrites(Node& node) {
+    const Node* variable = VariableAssignedBy(node);
+    if (!variable || rw_.conditions().IsConditional({node, kControlPort})) return false;
+    std::vector<Node*> sources = {node.input(1).node};
+    for (const Output& edge : node.controls()) sources.push_back(edge.node);
+    if (std::all_of(sources.begin(), sources.end(), [&](Node* s) { return rw_.effects().UpTo(*s) == Effect::kNone; }))
+      return true;
+    NodeMap<bool> behind = NodesBehind(sources);
+    return StateUsedBy(graph_, behind).count(*StateKeyOf(*variable)) == 0;
+  }
+
+  // A variable is restored once, and not at all if the main op overwrites it.
+  std::vector<Writer> AllWriters() {
+    std::vector<Writer> writers = WritersBehind(model_.init_ops, /*restores=*/false);
+    StateKeys assigned;
+    for (const Writer& writer : writers) {
+      if (Overwrites(*writer.node)) assigned.insert(writer.touched.begin(), writer.touched.end());
     }
+    for (Writer& writer : WritersBehind({model_.restore->op}, /*restores=*/true)) {
+      const Node* variable = VariableAssignedBy(*writer.node);
+      writer.node->RemoveControlsIf([](Node&) { return true; });
+      if (!variable || assigned.insert(*StateKeyOf(*variable)).second) writers.push_back(std::move(writer));
+    }
+    return writers;
   }
 
   // Those that touch state which the outputs, or other needed writers, use.
-  std::vector<const Writer*> NeededWriters() {
+  std::vector<Writer> NeededWriters(const std::vector<Writer>& writers) {
     std::vector<Node*> roots = graph_.interface().Nodes(Interface::kOutputs);
-    std::vector<const Writer*> needed;
-    std::vector<bool> taken(writers_.size());
+    std::vector<Writer> needed;
+    NodeMap<bool> taken, reached;
+    StateKeys set;
     for (bool grew = true; std::exchange(grew, false);) {
-      NodeMap<bool> reached = Ancestors(roots, [](const Node&) { return false; });
-      Keys used;
-      absl::flat_hash_set<const Function*> seen;
-      for (const Node& node : graph_) {
-        if (reached[node]) AddKeysInFunctions(node, used, seen);
-      }
-      for (size_t i = 0; i < writers_.size(); ++i) {
-        const Writer& writer = writers_[i];
-        const auto is_used = [&](const std::string& key) { return used.contains(key); };
+      reached = NodesBehind(roots);
+      const StateKeys used = StateUsedBy(graph_, reached);
+      for (const Writer& writer : writers) {
         const bool opaque = writer.touched.empty() && !writer.node->op_info().is_standard();
-        if (taken[i] || (!opaque && std::none_of(writer.touched.begin(), writer.touched.end(), is_used))) continue;
-        taken[i] = grew = true;
-        needed.push_back(&writer);
+        if (taken[*writer.node] || (!opaque && !Overlap(writer.touched, used))) continue;
+        taken[*writer.node] = grew = true;
+        needed.push_back(writer);
         roots.push_back(writer.node);
-        initialized_.insert(writer.touched.begin(), writer.touched.end());
+        set.insert(writer.touched.begin(), writer.touched.end());
       }
+    }
+    for (const Node& node : graph_) {
+      if (reached[node] && IsVariable(node) && !set.count(StateKeyOf(node).value_or(""))) RefuseUnsaved(node);
     }
     return needed;
   }
 
-  Node& AddRestored(Node& reader, const Tensor& value) {
-    const std::string name = absl::StrCat(reader.name(), "/restored");
+  void RefuseUnsaved(const Node& variable) {
+    if (model_.restore->op.empty()) model_.OpenCheckpoint();  // Says so if it is missing.
+    throw Invalid("the outputs need variable '", variable.name(),
+                  "', which the model neither initialises nor loads from '", model_.restore->checkpoint.native(), "'");
+  }
+
+  void CheckFit(const Node& variable, const Tensor& value) const {
+    const PartialShape declared = ShapeOf(variable.attr("shape").shape());
+    const bool other_shape =
+        declared && !declared->empty() && ElementCount(*declared) >= 0 && *declared != value.dims();
+    if (!other_shape && value.dtype() == WithoutRef(variable.attr("dtype").type())) return;
+    throw Invalid("variable '", variable.name(), "' is ", TypeName(variable.attr("dtype").type()),
+                  ShapeString(declared), " in the graph, but ", TypeName(value.dtype()), ShapeString(value.dims()),
+                  " in checkpoint '", model_.restore->checkpoint.native(), "'; they are not from the same model");
+  }
+
+  Node& AddRestored(Node& reader, const CheckpointEntry& entry) {
+    const Tensor value = model_.OpenCheckpoint().Read(entry.key, entry.slice);
+    const Node* variable = VariableAssignedBy(reader);
+    if (variable) CheckFit(*variable, value);
+    const std::string name = absl::StrCat((variable ? *variable : reader).name(), "/restored");
     Node& constant = rw_.AddConst(reader, name, value);
     if (!ImportsTable(reader) || value.rank() < 2) return constant;
     Node& shapeless = rw_.AddNode(reader, name, "PlaceholderWithDefault", {constant});
     return shapeless.SetType("dtype", value.dtype()).SetShape("shape", std::nullopt);
   }
 
-  // Puts the checkpoint's values in place of the RestoreV2 outputs that a writer depends on.
-  void EmbedRestoredValues(Node& writer) {
-    NodeMap<bool> behind = Ancestors({&writer}, [](const Node& node) { return node.Is("RestoreV2"); });
-    for (Node* node : graph_.Nodes()) {
-      if (!behind[*node]) continue;
-      node->RemoveControlsIf([](Node& source) { return source.Is("RestoreV2"); });
-      for (int slot = 0; slot < node->input_count(); ++slot) {
-        const std::optional<CheckpointEntry> entry = restored_.EntryOf(node->input(slot));
-        if (entry) node->SetInput(slot, AddRestored(*node, Read(*entry)));
+  // Puts the checkpoint's values in place of the RestoreV2 outputs that the writers depend on.
+  void EmbedRestoredValues(std::vector<Node*> pending) {
+    RestoredTensors restored;
+    NodeMap<bool> seen;
+    while (!pending.empty()) {
+      Node& node = *pending.back();
+      pending.pop_back();
+      if (std::exchange(seen[node], true)) continue;
+      node.RemoveControlsIf([](Node& source) { return source.Is("RestoreV2"); });
+      for (int slot = 0; slot < node.input_count(); ++slot) {
+        const std::optional<CheckpointEntry> entry = restored.EntryOf(OriginOf(node.input(slot)));
+        entry ? node.SetInput(slot, AddRestored(node, *entry)) : pending.push_back(node.input(slot).node);
       }
+      for (const Output& edge : node.controls()) pending.push_back(edge.node);
     }
   }
 
-  Node* AddInitializer(const std::vector<const Writer*>& writers) {
-    if (writers.empty()) return nullptr;
-    Node& initializer = graph_.Add("init", "NoOp");
-    for (const Writer* writer : writers) {
-      if (writer->restores) EmbedRestoredValues(*writer->node);
-      initializer.AddControl(*writer->node);
-      // A loader restores before it initialises.
-      for (const Writer* earlier : writers) {
-        if (writer->restores || !earlier->restores) break;
-        writer->node->AddControl(*earlier->node);
-      }
+  bool IsRestored(Output tensor) const { return restored_keys_.count(StateKeyOf(*tensor).value_or("")) > 0; }
+
+  // A loader restores before it runs the main op, so whatever there uses restored state must wait for `restored`.
+  // What the outputs share with the main op is copied, or each call would restore again. Returns the writers to run.
+  std::vector<Node*> RunAfter(Node& restored, std::vector<Node*> writers) {
+    NodeMap<bool> in_main_op = NodesBehind(writers),
+                  shared = NodesBehind(graph_.interface().Nodes(Interface::kOutputs));
+    NodeMap<Node*> waiting;  // The node itself or its copy, if it depends on restored state.
+    std::vector<Node*> dependents;
+    for (Node* node : TopologicalOrder(graph_)) {
+      const auto waits = [&](const Output& edge) { return IsRestored(edge) || waiting[*edge]; };
+      const auto any_waits = [&](auto edges) { return std::any_of(edges.begin(), edges.end(), waits); };
+      if (!in_main_op[*node] || (!any_waits(node->inputs()) && !any_waits(node->controls()))) continue;
+      waiting[*node] = shared[*node] ? &rw_.AddNode(*node, node->name(), node->op(), {}) : node;
+      if (shared[*node]) waiting[*node]->CopyAllAttrs(*node);
+      dependents.push_back(node);
     }
-    graph_.interface().Add(Interface::kInitializers, initializer.name());
-    return &initializer;
+    for (Node* original : dependents) {
+      std::vector<Output> edges = original->CopyInputs();
+      edges.insert(edges.end(), original->controls().begin(), original->controls().end());
+      Node& node = *waiting[*original];
+      node.ClearEdges();
+      for (const Output& edge : edges) node.AddEdge({waiting[*edge] ? *waiting[*edge] : *edge, edge.port});
+      if (std::any_of(edges.begin(), edges.end(), [&](Output edge) { return IsRestored(edge); }))
+        node.AddControl(restored);
+    }
+    for (Node*& writer : writers) writer = waiting[*writer] ? waiting[*writer] : writer;
+    return writers;
   }
 
   void KeepAssetsInUse() {
@@ -170,53 +211,14 @@ class StateFreezer {
     }
   }
 
-  Tensor Read(const CheckpointEntry& entry) {
-    if (!model_.checkpoint) model_.checkpoint = std::make_unique<Checkpoint>(model_.restore->checkpoint);
-    return model_.checkpoint->Read(entry.key, entry.slice);
-  }
-
-  std::optional<Tensor> ValueOf(const Node& variable) {
-    const std::string key = StateKeyOf(variable).value_or("");
-    const auto stored = stored_.find(key);
-    if (stored == stored_.end() && initialized_.contains(key)) return std::nullopt;
-    if (stored == stored_.end() && !model_.restore->op.empty()) {
-      throw Invalid("the outputs need variable '", variable.name(), "', which the model neither saves nor initialises");
-    }
-    // Without a saver, a variable is stored under its own name.
-    const Tensor value =
-        Read(stored != stored_.end() ? stored->second : CheckpointEntry{std::string(variable.name()), ""});
-    const PartialShape declared = ShapeOf(variable.attr("shape").shape());
-    const bool other_shape =
-        declared && !declared->empty() && ElementCount(*declared) >= 0 && *declared != value.dims();
-    if (other_shape || value.dtype() != WithoutRef(variable.attr("dtype").type())) {
-      throw Invalid("variable '", variable.name(), "' is ", TypeName(variable.attr("dtype").type()),
-                    ShapeString(declared), " in the graph, but ", TypeName(value.dtype()), ShapeString(value.dims()),
-                    " in checkpoint '", model_.restore->checkpoint.native(), "'; they are not from the same model");
-    }
-    return value;
-  }
-
-  void RefuseVariablesInFunctions() const {
-    for (const auto& function : graph_.library().functions()) {
-      for (const Node& node : *function->body().graph) {
-        if (!IsVariable(node) || !stored_.contains(StateKeyOf(node).value_or(""))) continue;
-        throw Invalid("variable '", node.name(), "' cannot be frozen: function '", function->name(),
-                      "' opens it by name");
-      }
-    }
-  }
-
   Model& model_;
   Graph& graph_;
   Rewriter rw_;
-  RestoredTensors restored_;
-  absl::flat_hash_map<std::string, CheckpointEntry> stored_;
-  std::vector<Writer> writers_;
-  Keys initialized_;
+  StateKeys restored_keys_;
 };
 
 }  // namespace
 
-void FreezeState(Model& model) { StateFreezer(model).Run(); }
+void FreezeState(Model& model, Remarks& remarks) { StateLoader(model).Run(remarks); }
 
 }  // namespace graph_transforms

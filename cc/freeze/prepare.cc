@@ -4,11 +4,15 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "cc/freeze/initializers.h"
+#include "cc/freeze/input_shapes.h"
 #include "cc/freeze/key_names.h"
 #include "cc/freeze/likely_ends.h"
 #include "cc/freeze/load_state.h"
+#include "cc/freeze/object_graph.h"
+#include "cc/freeze/saver.h"
 #include "cc/freeze/signatures.h"
-#include "cc/freeze/tables.h"
+#include "cc/freeze/training_graphs.h"
 #include "cc/graph/order.h"
 #include "cc/passes/devices.h"
 #include "cc/passes/inlining.h"
@@ -24,22 +28,30 @@ void AddNew(std::vector<std::string>& names, const std::vector<std::string>& mor
   }
 }
 
-bool AllExist(const Graph& graph, const std::vector<std::string>& names) {
-  return std::all_of(names.begin(), names.end(),
-                     [&](const std::string& name) { return graph.Find(TensorName::Parse(name).node); });
+Node* FindListed(const Graph& graph, std::string_view listed) {
+  return graph.Find(TensorName::Parse(WithoutKey(listed)).node);
 }
 
-// Removes what neither these tensors nor the loading of the model need, before anything else can object to it.
-void CutDownTo(Model& model, const Ends& ends) {
-  Graph& graph = *model.graph;
-  Interface& interface = graph.interface();
+bool AllExist(const Graph& graph, const std::vector<std::string>& names) {
+  return std::all_of(names.begin(), names.end(), [&](const std::string& name) { return FindListed(graph, name); });
+}
+
+// Lists these tensors, and what loads the model.
+void ListEnds(Model& model, const Ends& ends) {
+  Interface& interface = model.graph->interface();
+  interface.Clear();
   interface.Set(Interface::kInputs, ends.inputs);
   interface.Set(Interface::kOutputs, ends.outputs);
   interface.Set(Interface::kInitializers, model.init_ops);
   interface.Add(Interface::kInitializers, model.restore->op);
   interface.Add(Interface::kAssetPaths, model.restore->path_tensor);
   for (const Asset& asset : model.assets) interface.Add(Interface::kAssetPaths, asset.tensor);
-  RemoveUnneededNodes(graph);
+}
+
+// Removes what neither these tensors nor the loading of the model need, before anything else can object to it.
+void CutDownTo(Model& model, const Ends& ends) {
+  ListEnds(model, ends);
+  RemoveUnneededNodes(*model.graph);
 }
 
 Ends AllEnds(Model& model, const Selection& selection) {
@@ -71,34 +83,48 @@ std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::stri
   return inputs;
 }
 
-}  // namespace
+// Each signature of a TensorFlow 2 model calls its own copy of the network, so a node of one that was not chosen is of
+// no use. Other nodes that are listed, such as variables, stay.
+void RemoveOtherSignatures(Model& model, const Selection& selection) {
+  Ends ends = AllEnds(model, {});
+  for (const std::string& name : selection.outputs) {
+    const Node* node = FindListed(*model.graph, name);
+    if (node && !IsPlaceholder(*node) && !IsCall(*node)) ends.outputs.emplace_back(node->name());
+  }
+  CutDownTo(model, ends);
+}
 
-void SelectPart(Model& model, const Selection& selection, Remarks& remarks, Original* original) {
+void SelectFromGraphDef(Model& model, Selection wanted, Remarks& remarks, Original* original) {
   Graph& graph = *model.graph;
-  if (model.kind != Model::kSavedModel && !selection.signature.empty()) {
-    throw Invalid("the model is not a SavedModel, so it has no signature '", selection.signature, "' to choose");
-  }
-  if (model.kind == Model::kGraphDef) {
-    TopologicalOrder(graph);  // Refuses a cycle.
-    SetInterface(graph, selection.inputs, selection.outputs, remarks);
-    ListTableInitializers(graph);
-    model.init_ops = graph.interface().Names(Interface::kInitializers);
-    return Remember(model, original);
-  }
+  if (wanted.moving_averages) throw Invalid("moving averages come from a checkpoint; name it with --input_checkpoint");
+  TopologicalOrder(graph);  // Refuses a cycle.
+  NameListedTensors(model, wanted.inputs, wanted.outputs);
+  SetInterface(graph, wanted.inputs, wanted.outputs, remarks);
+  ListTableInitializers(graph);
+  if (wanted.to_deploy) ListStateInitializers(graph);
+  model.init_ops = graph.interface().Names(Interface::kInitializers);
+  Remember(model, original);
+}
 
-  const bool listed = !selection.inputs.empty() || !selection.outputs.empty();
-  ChooseSignatures(model, selection.signature, selection.all_signatures && !listed);
-  Selection wanted = selection;
-  if (model.signatures.empty() && wanted.outputs.empty()) {
-    wanted.outputs = LikelyInferenceOutputs(graph);
-    if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
-    remarks.notes.push_back(NoteOnImpliedOutputs(wanted.outputs));
-  }
-  NameNodesAfterKeys(model);
+// A graph file has no collection that names what fills its tables.
+void FindTableInitializers(Model& model, const std::vector<std::string>& outputs) {
+  Interface& interface = model.graph->interface();
+  for (const std::string& name : outputs) interface.Add(Interface::kOutputs, WithoutKey(name));
+  ListTableInitializers(*model.graph);
+  model.init_ops = interface.Names(Interface::kInitializers);
+  interface.Clear();
+}
 
-  // A listed name may be that of a node inside a function.
+// Cuts the model down and inlines its calls. The original is kept as early as it has all the listed names, since
+// one may be that of a node inside a function.
+void CutAndInline(Model& model, Selection& wanted, Remarks& remarks, Original* original) {
+  Graph& graph = *model.graph;
+  if (model.has_objects && !model.signatures.empty()) RemoveOtherSignatures(model, wanted);
   const bool named_outside_calls = AllExist(graph, wanted.inputs) && AllExist(graph, wanted.outputs);
-  if (named_outside_calls) CutDownTo(model, AllEnds(model, wanted));
+  if (named_outside_calls) {
+    NameListedTensors(model, wanted.inputs, wanted.outputs);
+    CutDownTo(model, AllEnds(model, wanted));
+  }
   graph.library().KeepOnlyNeededBy(graph);
   ClearDevices(graph);
   for (Node& node : graph) node.RemoveAttr(kOutputShapesAttr);
@@ -106,7 +132,33 @@ void SelectPart(Model& model, const Selection& selection, Remarks& remarks, Orig
   Rewriter rw(graph);
   InlineAllCalls(rw);
   for (const auto& [node, reason] : rw.declined()) remarks.declined.push_back({"freezing", std::string(node), reason});
-  if (!named_outside_calls) Remember(model, original);
+  if (named_outside_calls) return;
+  graph.interface().Clear();
+  NameListedTensors(model, wanted.inputs, wanted.outputs);
+  Remember(model, original);
+}
+
+void SelectFromStoredModel(Model& model, const Selection& selection, bool is_graph_file, Remarks& remarks,
+                           Original* original) {
+  Graph& graph = *model.graph;
+  const bool listed = !selection.inputs.empty() || !selection.outputs.empty();
+  ChooseSignatures(model, selection.signature, selection.all_signatures && !listed);
+  Selection wanted = selection;
+  if (model.signatures.empty() && wanted.outputs.empty()) {
+    if (model.has_objects) {
+      throw Invalid(
+          "the model has no signature; save it with tf.saved_model.save(..., signatures=...) or model.export()");
+    }
+    wanted.outputs = LikelyInferenceOutputs(graph);
+    if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
+    remarks.notes.push_back(NoteOnImpliedOutputs(wanted.outputs));
+  }
+  if (is_graph_file) FindTableInitializers(model, wanted.outputs);
+  AddSaverIfMissing(model);
+  if (wanted.moving_averages) LoadMovingAverages(model);
+  NameNodesAfterKeys(model);
+  MatchGraphToObjects(model);
+  CutAndInline(model, wanted, remarks, original);
   if (wanted.inputs.empty()) CutAtSignatureInputs(model);
 
   const Ends of_signatures = AllEnds(model, {});
@@ -123,14 +175,30 @@ void SelectPart(Model& model, const Selection& selection, Remarks& remarks, Orig
     const Node& input = *graph.Find(TensorName::Parse(name).node);
     if (!IsAnyPlaceholder(input)) interface.cut_on_loading.push_back(name);
   }
+  Rewriter rw(graph);
   CutAtComputedInputs(rw);
+}
+
+}  // namespace
+
+void SelectPart(Model& model, const Selection& selection, Remarks& remarks, Original* original) {
+  if (model.kind != Model::kSavedModel && !selection.signature.empty()) {
+    throw Invalid("the model is not a SavedModel, so it has no signature '", selection.signature, "' to choose");
+  }
+  const bool is_graph_file = model.kind == Model::kGraphDef;
+  if (!selection.checkpoint.empty()) UseCheckpoint(model, selection.checkpoint);
+  if (model.kind == Model::kGraphDef) return SelectFromGraphDef(model, selection, remarks, original);
+  SelectFromStoredModel(model, selection, is_graph_file, remarks, original);
 }
 
 void PrepareModel(Model& model, const Selection& selection, Remarks& remarks, Original* original) {
   SelectPart(model, selection, remarks, original);
-  if (model.kind == Model::kGraphDef) return;
-  FreezeState(model);
-  model.graph->RepairColocation();
+  if (model.kind != Model::kGraphDef) {
+    FreezeState(model, remarks);
+    if (original) original->init_ops = model.init_ops;
+    model.graph->RepairColocation();
+  }
+  PinInputShapes(model, selection.input_shapes);
 }
 
 }  // namespace graph_transforms

@@ -12,9 +12,13 @@ namespace graph_transforms {
 
 // Which part of a model is wanted.
 struct Selection {
-  std::vector<std::string> inputs, outputs;
+  std::vector<std::string> inputs, outputs;  // Each is TENSOR or KEY=TENSOR.
   std::string signature;
   bool all_signatures = false;
+  std::vector<std::string> input_shapes = {};  // Each is NAME:SIZES.
+  Path checkpoint = {};                        // In place of the model's own.
+  bool moving_averages = false;
+  bool to_deploy = false;  // The result must run with nothing but itself.
 };
 
 // The model before freezing and transforms, under the names that its inputs and outputs have afterwards.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "cc/freeze/input_shapes.h"
 #include "cc/graph/order.h"
 #include "cc/passes/prune.h"
 #include "cc/rewrite/shapes.h"
@@ -17,17 +18,15 @@ using TensorMap = google::protobuf::Map<std::string, TensorInfo>;
 
 // Where the listed tensors are those of an entry of the old signature, that entry stands, under its own key.
 // Returns whether that covers them all.
-bool KeepOldEntries(TensorMap& old, const Interface& interface, TensorMap& listed) {
+bool KeepOldEntries(TensorMap& old, TensorMap& listed) {
   TensorMap kept;
   for (auto& [key, info] : old) {
     TensorMap entry;
     entry[key] = info;
     std::vector<std::string> parts;
-    ForEachTensor(
-        entry, [&](auto&, std::string& name, auto) { parts.push_back(ShortName(name = interface.CurrentName(name))); });
+    ForEachTensor(entry, [&](auto&, std::string& name, auto) { parts.push_back(ShortName(name)); });
     if (!std::all_of(parts.begin(), parts.end(), [&](const std::string& part) { return listed.contains(part); }))
       continue;
-    if (info.has_name()) entry[key].set_dtype(listed[parts[0]].dtype());
     for (const std::string& part : parts) listed.erase(part);
     kept[key] = entry[key];
   }
@@ -81,6 +80,60 @@ SignatureDef SignatureOfInterface(const Model& model, Remarks& remarks) {
   return signature;
 }
 
+template <typename Map>
+void MoveEntries(Map& map, const std::map<std::string, std::string>& new_keys) {
+  Map moved;
+  for (const auto& [key, value] : map) {
+    const std::string& new_key = new_keys.count(key) ? new_keys.at(key) : key;
+    if (!moved.insert({new_key, value}).second)
+      throw Invalid("two tensors of a signature would have the key '", new_key, "'");
+  }
+  map.swap(moved);
+}
+
+// Gives the tensors their present names and types. Returns the new key of each that was renamed.
+std::map<std::string, std::string> FollowTensors(const Graph& graph, TensorMap& tensors) {
+  std::map<std::string, std::string> new_keys;
+  ForEachTensor(tensors, [&](const std::string& key, std::string& name, TensorInfo* info) {
+    const std::string current = graph.interface().CurrentName(name);
+    if (current != name && tensors.contains(key)) new_keys[key] = TensorName::Parse(current).node;
+    name = current;
+    if (!info || !graph.Find(TensorName::Parse(name).node)) return;
+    info->set_dtype(OutputType(SignatureTensor(graph, name)).value_or(info->dtype()));
+  });
+  MoveEntries(tensors, new_keys);
+  return new_keys;
+}
+
+// Adds what `shape_of` knows to the shapes of the tensors. Returns whether any changed.
+bool RefineShapes(const Graph& graph, TensorMap& tensors, absl::FunctionRef<PartialShape(Output)> shape_of) {
+  bool changed = false;
+  ForEachTensor(tensors, [&](auto&, std::string& name, TensorInfo* info) {
+    const PartialShape known = info ? shape_of(SignatureTensor(graph, name)) : std::nullopt;
+    if (!known) return;
+    const PartialShape stated = info->has_tensor_shape() ? ShapeOf(info->tensor_shape()) : std::nullopt;
+    const Dims both = MergeShapes(stated, *known).value_or(*known);
+    if (stated == both) return;
+    SetShape(*info->mutable_tensor_shape(), both);
+    changed = true;
+  });
+  return changed;
+}
+
+template <typename Map, typename Unwanted>
+void EraseIf(Map& map, Unwanted unwanted) {
+  for (auto entry = map.begin(); entry != map.end();) entry = unwanted(*entry) ? map.erase(entry) : std::next(entry);
+}
+
+// Leaves a signature the tensors that the user listed, under the keys that it had for them.
+void Narrow(SignatureDef& signature, SignatureDef listed) {
+  const bool same_inputs = KeepOldEntries(*signature.mutable_inputs(), *listed.mutable_inputs());
+  const bool same_outputs = KeepOldEntries(*signature.mutable_outputs(), *listed.mutable_outputs());
+  if (same_inputs && same_outputs) listed.set_method_name(signature.method_name());
+  *listed.mutable_defaults() = signature.defaults();
+  signature = listed;
+}
+
 }  // namespace
 
 Output SignatureTensor(const Graph& graph, std::string_view name) {
@@ -102,6 +155,15 @@ void ChooseSignatures(Model& model, const std::string& key, bool keep_all) {
     throw NotFound("the model has no signature '", key, "'; it has: ", keys.empty() ? "none" : keys);
   }
   signatures = {*chosen};
+}
+
+void RenameInputKey(SignatureDef& signature, const std::string& tensor, const std::string& key) {
+  std::map<std::string, std::string> new_keys;
+  for (const auto& [old_key, info] : signature.inputs()) {
+    if (info.name() == tensor) new_keys[old_key] = key;
+  }
+  MoveEntries(*signature.mutable_inputs(), new_keys);
+  MoveEntries(*signature.mutable_defaults(), new_keys);
 }
 
 std::vector<Ends> EndsOfSignatures(Model& model) {
@@ -140,32 +202,27 @@ void CutAtSignatureInputs(Model& model) {
 void FinishSignatures(Model& model, Remarks& remarks) {
   Graph& graph = *model.graph;
   const Interface& interface = graph.interface();
-  if (model.signatures.empty() || interface.inputs_are_required() || interface.outputs_are_listed) {
+  if (model.signatures.empty()) {
     SignatureDef listed = SignatureOfInterface(model, remarks);
-    if (model.signatures.empty()) {
-      model.signatures[kDefaultSignature] = listed;
-      return;
-    }
-    SignatureDef& old = model.signatures.begin()->second;
-    const bool same_inputs = KeepOldEntries(*old.mutable_inputs(), interface, *listed.mutable_inputs());
-    const bool same_outputs = KeepOldEntries(*old.mutable_outputs(), interface, *listed.mutable_outputs());
-    if (same_inputs && same_outputs) listed.set_method_name(old.method_name());
-    old = listed;
+    model.signatures[kDefaultSignature] = std::move(listed);
     return;
   }
+  std::set<std::string> frozen;
+  for (const auto& [name, value] : interface.frozen_inputs()) frozen.insert(name);
+  Shapes shapes(graph);
   for (auto& [key, signature] : model.signatures) {
-    for (const auto& [frozen, value] : interface.frozen_inputs()) {
-      auto& inputs = *signature.mutable_inputs();
-      for (auto input = inputs.begin(); input != inputs.end();) {
-        const bool is_frozen = ShortName(input->second.name()) == frozen;
-        input = is_frozen ? inputs.erase(input) : std::next(input);
-      }
-    }
-    for (auto* tensors : {signature.mutable_inputs(), signature.mutable_outputs()}) {
-      ForEachTensor(*tensors, [&](auto&, std::string& name, TensorInfo* info) {
-        name = interface.CurrentName(name);
-        if (info) info->set_dtype(OutputType(SignatureTensor(graph, name)).value_or(info->dtype()));
-      });
+    EraseIf(*signature.mutable_inputs(),
+            [&](const auto& input) { return frozen.count(ShortName(input.second.name())); });
+    MoveEntries(*signature.mutable_defaults(), FollowTensors(graph, *signature.mutable_inputs()));
+    FollowTensors(graph, *signature.mutable_outputs());
+    if (interface.inputs_are_required() || interface.outputs_are_listed)
+      Narrow(signature, SignatureOfInterface(model, remarks));
+    const TensorMap& inputs = signature.inputs();
+    EraseIf(*signature.mutable_defaults(), [&](const auto& entry) { return !inputs.contains(entry.first); });
+
+    const auto declared = [](Output input) { return IsAnyPlaceholder(*input) ? DeclaredShape(*input) : std::nullopt; };
+    if (RefineShapes(graph, *signature.mutable_inputs(), declared)) {
+      RefineShapes(graph, *signature.mutable_outputs(), [&](Output output) { return shapes.Of(output); });
     }
   }
 }

@@ -21,12 +21,16 @@ std::string SignatureSpelling(Output output);
 // Drops the signatures other than `key`. With no key it keeps them all, or else the default or only one.
 void ChooseSignatures(Model& model, const std::string& key, bool keep_all);
 
+// Gives the signature's input for this tensor, if it has one, another key.
+void RenameInputKey(tensorflow::SignatureDef& signature, const std::string& tensor, const std::string& key);
+
 std::vector<Ends> EndsOfSignatures(Model& model);
 
 // Makes the signatures' inputs placeholders, unless another signature computes them.
 void CutAtSignatureInputs(Model& model);
 
-// Brings the signatures up to date with the transformed graph. A model that has none gets one from its interface.
+// Brings the signatures up to date with the transformed graph: a tensor that was renamed has its new name as its key.
+// A model that has none gets one from its interface.
 void FinishSignatures(Model& model, Remarks& remarks);
 
 }  // namespace graph_transforms

@@ -2,16 +2,32 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "cc/rewrite/rewriter.h"
 
 namespace graph_transforms {
 
+using StateKeys = std::set<std::string>;
+
 // For a node that stands for a variable or table, a key that all nodes standing for the same one share.
 std::optional<std::string> StateKeyOf(const Node& node);
+// "'a', 'b' and 7 more"
+std::string NamesOfState(const StateKeys& keys);
+
+// The state that the node is handed, or that the functions which it calls open by name.
+StateKeys StateTouchedBy(const Node& node);
+// The state that these nodes of the graph stand for, or open by name in the functions which they call.
+StateKeys StateUsedBy(const Graph& graph, NodeMap<bool>& nodes);
+bool Overlap(const StateKeys& few, const StateKeys& many);
 
 inline bool IsAssignment(const Node& node) { return node.IsAnyOf({"Assign", "AssignVariableOp"}); }
+// The variable that an assignment sets; or null.
+Node* VariableAssignedBy(const Node& node);
+
+// Marks the initialiser that freezing makes. Unlike that of a training graph, it gives variables their saved values.
+inline constexpr std::string_view kLoadsModelAttr = "_loads_model";
 
 struct CheckpointEntry {
   std::string key;

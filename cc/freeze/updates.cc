@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "cc/freeze/freezing.h"
-#include "cc/passes/branches.h"
 
 namespace graph_transforms {
 namespace {
@@ -29,6 +28,13 @@ bool ComesFromBatchStatistics(Output output, int hops_left = 8) {
 
 }  // namespace
 
+bool IsPlainUpdate(const Node& node) {
+  constexpr std::string_view kStarts[] = {"Assign", "Scatter", "ResourceScatter", "StridedSliceAssign",
+                                          "ResourceStridedSliceAssign"};
+  const auto begins_op = [&](std::string_view start) { return absl::StartsWith(node.op(), start); };
+  return node.op_info().is_standard() && std::any_of(std::begin(kStarts), std::end(kStarts), begins_op);
+}
+
 void RemoveUpdate(Rewriter& rw, Node& update) {
   const std::vector<Output> inputs = update.CopyInputs();
   rw.KeepInsideWith(update, update);
@@ -42,34 +48,11 @@ void RemoveUpdate(Rewriter& rw, Node& update) {
 
 void StopTrackingStatistics(Rewriter& rw) {
   rw.Apply({"Assign", "AssignSub", "AssignVariableOp", "AssignSubVariableOp"}, [&](Node& update) {
-    if (!FrozenVariableUpdatedBy(update)) return;
+    if (!UpdatesFrozenVariable(update)) return;
     const bool moves_average = absl::StartsWith(update.op(), "AssignSub") && ComesFromBatchStatistics(update.input(1));
     const bool of_fused_op = IsFusedBatchNorm(*update.input(1)) && update.input(1).port > 0;
     const bool moves_range = FeedsFakeQuantRange(update) || FeedsFakeQuantRange(*update.input(0));
     if (moves_range || moves_average || of_fused_op) RemoveUpdate(rw, update);
-  });
-  rw.ForgetAnalyses();
-}
-
-void StopAdvancingUnusedSeeds(Rewriter& rw) {
-  // Whether a value goes anywhere but back into its variable.
-  const auto is_used = [](Node& seed) {
-    NodeMap<bool> seen;
-    for (std::vector<Node*> pending = {&seed}; !pending.empty();) {
-      const Node& node = *pending.back();
-      pending.pop_back();
-      if (node.listed() || !node.IsAnyOf({"Const", "Identity", "Mul", "Add", "AddV2", "Cast"})) return true;
-      for (const Use& use : node.uses()) {
-        const bool updates_it = FrozenVariableUpdatedBy(*use.reader) == seed.name();
-        if (!use.is_control() && !updates_it && !std::exchange(seen[*use.reader], true)) pending.push_back(use.reader);
-      }
-    }
-    return false;
-  };
-  rw.Apply({"AssignVariableOp"}, [&](Node& update) {
-    Node* seed = FrozenVariableUpdatedBy(update) ? ConstBehind(update.input(0), Behind::kControlFlow) : nullptr;
-    const std::optional<Tensor> value = seed ? seed->value() : std::nullopt;
-    if (value && value->dims() == Dims{2} && !value->Ints().empty() && !is_used(*seed)) RemoveUpdate(rw, update);
   });
   rw.ForgetAnalyses();
 }

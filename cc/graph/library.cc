@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "cc/graph/function_attrs.h"
 #include "cc/graph/graph.h"
 #include "cc/graph/proto.h"
 #include "cc/graph/reader.h"
@@ -70,7 +71,10 @@ std::vector<const Function*> Library::NeededBy(const Graph& graph) const {
     pending.pop_back();
     for (const Node& node : next) {
       ForEachReferenced(node, [&](const Function& function) {
-        if (needed.insert(&function).second) pending.push_back(function.body().graph.get());
+        if (!needed.insert(&function).second) return;
+        pending.push_back(function.body().graph.get());
+        const Function& sibling = CpuImplementationOf(function, *this);
+        if (needed.insert(&sibling).second) pending.push_back(sibling.body().graph.get());
       });
     }
   }
@@ -85,13 +89,16 @@ void Library::KeepOnlyNeededBy(const Graph& graph) {
   Library kept;
   for (const Function* function : NeededBy(graph)) kept.Add(functions_[index_.at(function->name())]);
 
-  // A gradient entry must not outlive the functions that it pairs.
+  // A gradient entry must not outlive the functions that it names.
   auto rest = Parse<tensorflow::FunctionDefLibrary>(other_fields);
   const auto is_orphan = [&](const tensorflow::GradientDef& pair) {
     return !kept.Find(pair.function_name()) || !kept.Find(pair.gradient_func());
   };
   auto& gradients = *rest.mutable_gradient();
   gradients.erase(std::remove_if(gradients.begin(), gradients.end(), is_orphan), gradients.end());
+  const auto is_gone = [&](const tensorflow::RegisteredGradient& entry) { return !kept.Find(entry.gradient_func()); };
+  auto& registered = *rest.mutable_registered_gradients();
+  registered.erase(std::remove_if(registered.begin(), registered.end(), is_gone), registered.end());
   kept.other_fields = Serialize(rest);
   *this = std::move(kept);
 }

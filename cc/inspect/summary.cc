@@ -1,9 +1,12 @@
 #include "cc/inspect/summary.h"
 
 #include <atomic>
+#include <set>
 
 #include "cc/freeze/likely_ends.h"
 #include "cc/freeze/prepare.h"
+#include "cc/freeze/training_graphs.h"
+#include "cc/graph/order.h"
 #include "cc/graph/writer.h"
 #include "cc/inspect/json.h"
 #include "cc/inspect/stats.h"
@@ -72,6 +75,7 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
   const Graph& graph = *model.graph;
   Summary summary;
   summary.dangling = dangling;
+  summary.variables_are_saved = model.kind != Model::kGraphDef;
   summary.ops = Stats::Of(graph, 0).ops;
   for (const auto& function : graph.library().functions()) {
     for (const auto& [op, count] : Stats::Of(*function->body().graph, 0).ops) {
@@ -79,13 +83,23 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
     }
   }
 
+  std::vector<Node*> outputs = graph.interface().Nodes(Interface::kOutputs);
+  if (outputs.empty()) outputs = LikelyOutputs(graph);
+  for (const Node* node : outputs) summary.outputs.push_back({std::string(node->name()), std::string(node->op())});
+  // The labels of a training graph, and the paths of a model's assets, are not its inputs.
+  NodeMap<bool> needed = Ancestors(outputs, [](const Node& node) { return IsInputPipeline(node); });
+  const bool only_needed = IsTrainingGraph(graph);
+  std::set<std::string_view> assets;
+  for (const Asset& asset : model.assets) assets.insert(TensorName::Parse(asset.tensor).node);
+
   std::vector<const Node*> float_constants;
   size_t float_bytes = 0;
   for (Node& node : graph) {
     summary.control_edges += node.controls().size();
     if (!node.device().empty()) ++summary.devices[std::string(node.device())];
-    if (node.Is("Placeholder") || node.fed()) summary.inputs.push_back(Declared(node));
-    if (IsInputPipeline(node)) AddPipelineInputs(node, summary.inputs);
+    const bool may_be_input = (needed[node] || !only_needed) && !assets.count(node.name());
+    if (node.fed() || (may_be_input && node.Is("Placeholder"))) summary.inputs.push_back(Declared(node));
+    if (may_be_input && IsInputPipeline(node)) AddPipelineInputs(node, summary.inputs);
     if (!IsVariable(node) && !node.Is("Const")) continue;
 
     const DataType dtype = WithoutRef(node.attr("dtype").type());
@@ -102,11 +116,6 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
     }
   }
   summary.zero_share = ZeroShare(float_constants, float_bytes);
-
-  const std::vector<Node*> outputs = graph.interface().Nodes(Interface::kOutputs);
-  for (const Node* node : outputs.empty() ? LikelyOutputs(graph) : outputs) {
-    summary.outputs.push_back({std::string(node->name()), std::string(node->op())});
-  }
   return summary;
 }
 

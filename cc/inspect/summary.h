@@ -21,6 +21,7 @@ struct Summary {
   };
 
   std::vector<TensorEntry> inputs, variables;
+  bool variables_are_saved = false;  // Otherwise the graph runs only if they are fed.
   std::vector<OutputEntry> outputs;
   int64_t const_parameters = 0, variable_parameters = 0, control_edges = 0;
   std::map<std::string, int64_t> devices, ops;

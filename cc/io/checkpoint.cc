@@ -123,6 +123,16 @@ const Blob& Checkpoint::Shard(int index) {
   return shards_[index];
 }
 
+std::map<std::string, Dims> Checkpoint::Shapes() {
+  std::map<std::string, Dims> shapes;
+  for (reader_->Seek(tf::kHeaderEntryKey); reader_->Valid(); reader_->Next()) {
+    // The header's key is empty, and those of slices start with a zero.
+    const std::string key(reader_->key());
+    if (key[0] != '\0') shapes[key] = ShapeOf(Parse<tf::BundleEntryProto>(reader_->value()).shape()).value_or(Dims());
+  }
+  return shapes;
+}
+
 Tensor Checkpoint::Read(const std::string& key, const std::string& slice) try {
   reader_->Seek(key);
   if (!reader_->Valid() || reader_->key() != key) throw NotFound("it has no such variable");

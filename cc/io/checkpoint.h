@@ -26,6 +26,8 @@ class Checkpoint {
   explicit Checkpoint(Path prefix);
   ~Checkpoint();
 
+  // The shape of each entry, by its key.
+  std::map<std::string, Dims> Shapes();
   // `slice` is empty, or a shape and slice as RestoreV2 takes them. Weights are neither copied nor looked at.
   Tensor Read(const std::string& key, const std::string& slice);
   // Refuses the values read so far if one is corrupt. This goes through them all, so it may be left until a run is

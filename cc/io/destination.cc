@@ -86,6 +86,17 @@ void CheckFolder(const Path& folder, const std::optional<Path>& successor) {
   }
 }
 
+bool WouldDestroyAny(const std::vector<Path>& files, const Path& out) {
+  return std::any_of(files.begin(), files.end(), [&](const Path& file) {
+    std::error_code ignored;
+    return fs::equivalent(file, out, ignored) || IsWithin(file, out) || IsWithin(fs::absolute(file).parent_path(), out);
+  });
+}
+
+Error WouldDestroy(const Path& in, const Path& out) {
+  return Invalid("writing to '", out.native(), "' would destroy the input '", in.native(), "'; choose another name");
+}
+
 }  // namespace
 
 void RefuseNameOfAnotherFormat(const Path& out) {
@@ -113,12 +124,16 @@ void RefuseToDestroyInput(const Path& in, const Path& out) {
   std::error_code ignored;
   if (!fs::exists(out, ignored) || fs::is_other(in, ignored)) return;
   const std::vector<Path> files = ModelFiles(in);
-  const auto would_go = [&](const Path& file) {
-    return fs::equivalent(file, out, ignored) || IsWithin(file, out) || IsWithin(fs::absolute(file).parent_path(), out);
-  };
-  if (std::none_of(files.begin(), files.end(), would_go)) return;
+  if (!WouldDestroyAny(files, out)) return;
   if (IsFile(out) && DecodeModelFile(ReadFile(files.front())).message == Message::kGraphDef) return;
-  throw Invalid("writing to '", out.native(), "' would destroy the input '", in.native(), "'; choose another name");
+  throw WouldDestroy(in, out);
+}
+
+void RefuseToDestroyCheckpoint(const Path& checkpoint, const Path& out) {
+  std::error_code ignored;
+  if (!fs::exists(out, ignored)) return;
+  if (WouldDestroyAny(CheckpointFiles(FindCheckpoint(checkpoint).value_or(checkpoint)), out))
+    throw WouldDestroy(checkpoint, out);
 }
 
 void CheckSavedModelDestination(const Path& folder) {

@@ -12,6 +12,7 @@ void RefuseNameOfAnotherFormat(const Path& out);
 
 // Refuses to write over the model at `in`. Only a GraphDef may be replaced by its own result.
 void RefuseToDestroyInput(const Path& in, const Path& out);
+void RefuseToDestroyCheckpoint(const Path& checkpoint, const Path& out);
 
 // Refuses a folder that holds more than a SavedModel. It comes before any work, and so lets the assets pass.
 void CheckSavedModelDestination(const Path& folder);

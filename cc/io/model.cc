@@ -24,6 +24,11 @@ void ForEachPart(const std::string& label, TensorInfo& info, Visit visit) {
 
 }  // namespace
 
+Checkpoint& Model::OpenCheckpoint() {
+  if (!checkpoint) checkpoint = std::make_unique<Checkpoint>(restore->checkpoint);
+  return *checkpoint;
+}
+
 bool Model::LeadsOutside(const Path& path) const {
   namespace fs = std::filesystem;
   // Model caches link every file of a model into one other folder.

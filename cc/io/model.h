@@ -42,15 +42,17 @@ struct Model {
 
   std::optional<Restore> restore;
   std::vector<std::string> init_ops;
-  // Open once a variable has been frozen. Call CheckValuesRead before relying on the weights.
+  // Null until OpenCheckpoint. Call CheckValuesRead before relying on the weights.
   std::unique_ptr<Checkpoint> checkpoint;
 
   // For a SavedModel.
   Path folder;
+  bool has_objects = false;  // TensorFlow 2 saved it, along with its Python objects.
   std::vector<std::string> tags;
   std::map<std::string, tensorflow::SignatureDef> signatures;
   std::vector<Asset> assets;
 
+  Checkpoint& OpenCheckpoint();
   bool HasExtraAssets() const { return kind == kSavedModel && IsFolder(folder / "assets.extra"); }
   // Whether a path in the folder is a link to something that is no part of the model.
   bool LeadsOutside(const Path& path) const;

@@ -9,6 +9,7 @@
 #include "cc/graph/reader.h"
 #include "cc/io/checkpoint.h"
 #include "cc/io/formats.h"
+#include "tensorflow/core/framework/variable.pb.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
 
 namespace graph_transforms {
@@ -33,7 +34,8 @@ Location Locate(const Path& path) {
     const Path meta = prefix->native() + ".meta";
     if (IsFile(meta)) return {meta, prefix};
     throw NotFound("the checkpoint's graph '", meta.native(),
-                   "' is missing. A checkpoint from TensorFlow 2 has none: "
+                   "' is missing. Give a graph file as the model, and this checkpoint as --input_checkpoint. If it is "
+                   "from TensorFlow 2, "
                    "restore the model and save it with tf.saved_model.save");
   }
   if (IsFolder(path)) throw Invalid("the folder holds neither a saved_model.pb nor a checkpoint; name the model in it");
@@ -44,6 +46,7 @@ Location Locate(const Path& path) {
 struct MetaGraph {
   MetaGraphDef rest;
   Blob graph;
+  bool has_objects = false;
 
   explicit MetaGraph(const Blob& encoded) {
     std::string small_fields;
@@ -51,7 +54,9 @@ struct MetaGraph {
     for (wire::Field field; reader.Next(field);) {
       if (field.Is(MetaGraphDef::kGraphDefFieldNumber)) {
         graph = encoded.Slice(field.payload);
-      } else if (!field.Is(MetaGraphDef::kObjectGraphDefFieldNumber)) {
+      } else if (field.Is(MetaGraphDef::kObjectGraphDefFieldNumber)) {
+        has_objects = true;
+      } else {
         small_fields.append(field.whole);
       }
     }
@@ -111,6 +116,14 @@ void TakeSavedModel(const MetaGraph& meta, Model& model) {
   }
   TakeInitOps(meta, kMainOpCollection, model);
   TakeInitOps(meta, "legacy_init_op", model);
+  // Without a main op, tf.saved_model.load initialises the tables and the local variables.
+  if (model.init_ops.empty()) {
+    TakeInitOps(meta, "table_initializer", model);
+    for (const std::string& variable : meta.collection("local_variables").bytes_list().value()) {
+      model.init_ops.push_back(Parse<tensorflow::VariableDef>(variable).initializer_name());
+    }
+  }
+  model.has_objects = meta.has_objects;
 
   std::vector<tensorflow::AssetFileDef> assets(meta.rest.asset_file_def().begin(), meta.rest.asset_file_def().end());
   if (assets.empty()) {

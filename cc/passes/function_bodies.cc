@@ -7,6 +7,7 @@
 #include "cc/passes/inlining.h"
 #include "cc/passes/site_constants.h"
 #include "cc/passes/site_shapes.h"
+#include "cc/passes/xla.h"
 #include "cc/rules/recurrent_cells.h"
 
 namespace graph_transforms {
@@ -143,6 +144,7 @@ void FunctionSimplifier::SimplifyOthers(Rewriter& rw) {
   Library& library = graph.library();
   if (library.functions().empty() || MayUpdateInPlace(graph)) return;
   absl::flat_hash_set<std::string_view> seen;
+  for (const Function* compiled : FunctionsCompiledByXla(graph)) seen.insert(compiled->name());
   std::vector<std::shared_ptr<const Function>> simplified;
   // Each graph to look through, with the node of the outermost graph that leads to it.
   std::vector<std::pair<const Graph*, const Node*>> pending = {{&graph, nullptr}};

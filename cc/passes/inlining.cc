@@ -4,8 +4,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "cc/graph/function_attrs.h"
 #include "cc/graph/order.h"
 #include "cc/graph/proto.h"
+#include "cc/passes/xla.h"
 #include "tensorflow/core/framework/op_def.pb.h"
 
 namespace graph_transforms {
@@ -46,16 +48,18 @@ void ScopeAttrs(Node& node, const Node& original, std::string_view scope) {
   }
 }
 
-// Whether the plain CPU kernels might refuse it, as they do grouped 3-D convolutions and most channels-first ops.
-bool MayNeedXla(const Library& library, const Function& function) {
+// Calls of a function that TensorFlow does not inline share its kernels. The second call of a seeded random op then
+// draws other numbers than the first, where two copies of the op would draw the same.
+bool CallsShareKernelState(const Node& call, const Function& function, const Library& library) {
+  if (!call.attr("_noinline").b() && !FunctionAttr(function, "_noinline").b()) return false;
   std::vector<const Function*> functions = library.NeededBy(*function.body().graph);
   functions.push_back(&function);
   for (const Function* each : functions) {
     for (const Node& node : *each->body().graph) {
-      const bool convolves_otherwise = absl::StartsWith(node.op(), "Conv") && !node.Is("Conv2D");
-      if (convolves_otherwise || absl::StartsWith(node.op(), "Xla") ||
-          absl::StartsWith(node.attr("data_format").s(), "NC"))
-        return true;
+      const bool seeded = node.attr("seed").i() != 0 || node.attr("seed2").i() != 0;
+      const AttrValue& shared_name = node.attr("shared_name");
+      const bool owns_state = shared_name.has_s() && shared_name.s().empty() && !node.attr("use_node_name_sharing").b();
+      if (seeded || owns_state) return true;
     }
   }
   return false;
@@ -63,7 +67,8 @@ bool MayNeedXla(const Library& library, const Function& function) {
 
 class Inliner {
  public:
-  explicit Inliner(Rewriter& rw) : rw_(rw), graph_(rw.graph()), sizes_(graph_.library()) {}
+  Inliner(Rewriter& rw, GroupedConvolutions grouped)
+      : rw_(rw), graph_(rw.graph()), sizes_(graph_.library()), grouped_(grouped) {}
 
   // Returns the calls that the body brought with it, sources first.
   std::vector<Node*> Inline(Node& call) {
@@ -109,7 +114,7 @@ class Inliner {
     if (name.empty()) throw Invalid("call '", call.name(), "' has no attribute 'f' to name its function");
     const Function* function = graph_.library().Find(name);
     if (!function) throw NotFound("function '", name, "', which '", call.name(), "' calls, is not in the library");
-    return *function;
+    return CpuImplementationOf(*function, graph_.library());
   }
 
   std::string WhyNot(const Node& call, const Function& function) {
@@ -118,8 +123,12 @@ class Inliner {
       return absl::StrCat("it calls itself, nests over ", kDeepestCall, " deep, or would take the graph past ",
                           kMostInlinedNodes, " nodes");
     }
-    if (call.attr("_XlaMustCompile").b() && MayNeedXla(graph_.library(), function)) return "it must be compiled by XLA";
-    return "";
+    if (CallsShareKernelState(call, function, graph_.library())) return "its calls share a random sequence or a table";
+    if (!IsCompiledByXla(call, function)) return "";
+    if (grouped_ == GroupedConvolutions::kInlined && OnlyConvolves(function)) return "";
+    const Node* node = NodeThatMayNeedXla(function, graph_.library());
+    return node ? absl::StrCat("XLA compiles it, and '", node->name(), "' (", node->op(), ") may differ without XLA")
+                : "";
   }
 
   // A NoOp for the body to wait for, where its arguments alone would let it start too early or in the wrong frame.
@@ -205,6 +214,7 @@ class Inliner {
   Rewriter& rw_;
   Graph& graph_;
   FunctionSizes sizes_;
+  const GroupedConvolutions grouped_;
 };
 
 }  // namespace
@@ -223,8 +233,8 @@ int64_t FunctionSizes::Of(const Function& function, int depth) {
 
 bool IsCall(const Node& node) { return IsPartitionedCall(node) || node.graph().library().Find(node.op()); }
 
-void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls) {
-  Inliner inliner(rw);
+void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls, GroupedConvolutions grouped) {
+  Inliner inliner(rw, grouped);
   std::vector<Node*> pending(calls.rbegin(), calls.rend());
   while (!pending.empty()) {
     Node& call = *pending.back();
@@ -234,14 +244,14 @@ void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls) {
   }
 }
 
-void InlineAllCalls(Rewriter& rw) {
+void InlineAllCalls(Rewriter& rw, GroupedConvolutions grouped) {
   const Graph& graph = rw.graph();
   if (graph.library().functions().empty() && !graph.pool().MayUseOp("PartitionedCall")) return;
   std::vector<Node*> calls;
   for (Node* node : TopologicalOrder(graph)) {
     if (IsCall(*node) && !node->fed()) calls.push_back(node);
   }
-  InlineCalls(rw, calls);
+  InlineCalls(rw, calls, grouped);
 }
 
 }  // namespace graph_transforms

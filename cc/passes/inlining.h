@@ -24,8 +24,14 @@ class FunctionSizes {
   absl::flat_hash_map<const Function*, int64_t> sizes_;
 };
 
+// Keras wraps each grouped convolution in a function that XLA compiles. Whoever inlines one must see to it that no
+// BiasAdd follows it, as TensorFlow would fuse the two into a kernel that cannot run.
+enum class GroupedConvolutions { kStayCompiled, kInlined };
+
 // Replaces each call, and each call in what it calls, by the function's body. Body node n is named <call>/<n>.
-void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls);
-void InlineAllCalls(Rewriter& rw);
+// A call stays, and is recorded as declined, if its results might change.
+void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls,
+                 GroupedConvolutions grouped = GroupedConvolutions::kStayCompiled);
+void InlineAllCalls(Rewriter& rw, GroupedConvolutions grouped = GroupedConvolutions::kStayCompiled);
 
 }  // namespace graph_transforms

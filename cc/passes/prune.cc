@@ -27,6 +27,26 @@ std::vector<int> WantedPorts(const Node& node) {
   return ports;
 }
 
+// The nodes and all that depends on them.
+std::vector<Node*> WithDescendants(const std::vector<Node*>& roots) {
+  NodeMap<bool> seen;
+  std::vector<Node*> nodes;
+  const auto add = [&](Node* node) {
+    if (!std::exchange(seen[*node], true)) nodes.push_back(node);
+  };
+  for (Node* root : roots) add(root);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const Use& use : nodes[i]->uses()) add(use.reader);
+  }
+  return nodes;
+}
+
+// Whether CutAt has put a placeholder before each of its ports.
+bool IsCutAlready(const Node& input) {
+  const auto is_placeholder = [](const Output& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
+  return input.Is("IdentityN") && std::all_of(input.inputs().begin(), input.inputs().end(), is_placeholder);
+}
+
 }  // namespace
 
 void RequireListedNodes(const Graph& graph) {
@@ -75,22 +95,43 @@ void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::
   }
 }
 
-bool IsFedWhole(const Node& input) {
-  const std::vector<int> fed = ListedPorts(input, Interface::kInputs), wanted = WantedPorts(input);
-  return std::all_of(wanted.begin(), wanted.end(),
-                     [&](int port) { return std::count(fed.begin(), fed.end(), port) > 0; });
+bool DropUnfedOutputs(Node& input) {
+  const std::vector<int> fed = ListedPorts(input, Interface::kInputs);
+  const auto is_fed = [&](int port) { return std::count(fed.begin(), fed.end(), port) > 0; };
+  std::vector<Node*> readers;
+  for (const Use& use : input.uses()) {
+    if (!use.is_control() && !is_fed(use.port)) readers.push_back(use.reader);
+  }
+  const std::vector<Node*> dependents = WithDescendants(readers);
+  if (std::any_of(dependents.begin(), dependents.end(), [](const Node* node) { return node->listed(); })) return false;
+  input.graph().RemoveAll(dependents);
+  const std::vector<int> wanted = WantedPorts(input);
+  return std::all_of(wanted.begin(), wanted.end(), is_fed);
+}
+
+bool NeedsStaticShape(Node& input) {
+  constexpr std::string_view kOps[] = {"ParallelConcat", "XlaConcatND", "XlaSplitND"};
+  if (!input.graph().pool().MayUseAnyOp(kOps)) return false;
+  const std::vector<Node*> dependents = WithDescendants({&input});
+  return std::any_of(dependents.begin() + 1, dependents.end(),
+                     [&](const Node* node) { return std::count(std::begin(kOps), std::end(kOps), node->op()) > 0; });
 }
 
 void CutAtComputedInputs(Rewriter& rw) {
   Shapes shapes(rw.graph());
+  std::vector<std::pair<Node*, std::vector<PartialShape>>> cuts;
+  NodeMap<bool> seen;
   for (Node* node : rw.graph().interface().Nodes(Interface::kInputs)) {
-    if (!node->roles().must_be_fed || IsAnyPlaceholder(*node)) continue;
-    const auto is_placeholder = [](const Output& edge) { return IsPlaceholder(*edge) && !edge->listed(); };
-    if (node->Is("IdentityN") && std::all_of(node->inputs().begin(), node->inputs().end(), is_placeholder)) continue;
-    if (!IsFedWhole(*node)) continue;
-    std::vector<PartialShape> port_shapes = shapes.IfNotFed(*node);
+    if (!node->roles().must_be_fed || IsAnyPlaceholder(*node) || IsCutAlready(*node)) continue;
+    if (!std::exchange(seen[*node], true)) cuts.emplace_back(node, shapes.IfNotFed(*node));
+  }
+  // Cutting at a node with one output may leave the other outputs of a node with several unneeded.
+  std::stable_partition(cuts.begin(), cuts.end(), [](const auto& cut) { return OutputCount(*cut.first) == 1; });
+  for (auto& [node, port_shapes] : cuts) {
+    if (!DropUnfedOutputs(*node)) continue;
+    const bool any_batch = !NeedsStaticShape(*node);
     for (PartialShape& shape : port_shapes) {
-      if (shape && shape->size() > 1) shape->front() = -1;
+      if (any_batch && shape && shape->size() > 1) shape->front() = -1;
     }
     port_shapes.emplace_back();
     CutAt(rw, *node, std::nullopt, port_shapes);

@@ -17,11 +17,15 @@ void RemoveUnneededNodes(Graph& graph);
 // Without `dtype`, a port keeps its type. Ports past the end of `shapes` get its last.
 void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::vector<PartialShape>& shapes);
 
-// False if the graph reads an output of the node that is not listed as an input, so that it must still run.
-bool IsFedWhole(const Node& input);
+// Removes the unneeded readers of those outputs of the node that are not listed as inputs. Returns false if a listed
+// node depends on such an output, so that the node must still run.
+bool DropUnfedOutputs(Node& input);
 
-// Cuts at each input that must be fed, where that leaves nothing else for the caller to feed.
-// The placeholder has the tensor's static shape, which converters need, but takes a batch of any size.
+// Whether a node that depends on the input loads only if the input's shape is known in full.
+bool NeedsStaticShape(Node& input);
+
+// Cuts at each input that must be fed, where that leaves nothing else for the caller to feed. The placeholder has the
+// tensor's static shape, which converters need, but takes a batch of any size unless the graph needs the static one.
 void CutAtComputedInputs(Rewriter& rw);
 
 // Removes the control edges for which `unwanted` holds, except those that hold a node in its loop or branch.

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
+#include "cc/freeze/variables.h"
 #include "cc/io/files.h"
 #include "cc/passes/training.h"
 
@@ -84,6 +85,10 @@ std::vector<std::string> Pipeline::ValuesOf(Parameter::Type type) const {
   return values;
 }
 
+bool Pipeline::IsForInference() const {
+  return std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->for_inference; });
+}
+
 bool Pipeline::MayMake(std::string_view node) const {
   Report unused;
   return std::any_of(steps_.begin(), steps_.end(), [&](const Step& step) {
@@ -135,6 +140,9 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
     TransformFuncContext context(transform, step.parameters, report);
     Rewriter rw(graph);
     transform.run(context, rw);
+    // The step may have removed the last update of a variable. A step that folds can then fold its value too.
+    const bool folds = transform.name == "optimize_for_inference" || transform.name == "fold_constants";
+    while (FreezeSteadyVariables(rw, report) && folds) transform.run(context, rw);
     graph.RepairColocation();
     graph.interface().FindPending();
     if (ChecksItself()) graph.CheckConsistency();
@@ -157,7 +165,7 @@ void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::s
   }
   for (const std::string& name : graph.interface().Names(Interface::kInputs)) graph.GetTensor(name, "input");
   for (const std::string& name : graph.interface().Names(Interface::kOutputs)) graph.GetTensor(name, "output");
-  if (std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->for_inference; })) {
+  if (IsForInference()) {
     for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
   }
 }

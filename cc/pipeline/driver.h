@@ -21,6 +21,9 @@ class Pipeline {
   // The values of every step's parameters of one type.
   std::vector<std::string> ValuesOf(Parameter::Type type) const;
 
+  // Whether a transform in the list says that its user wants a graph for inference.
+  bool IsForInference() const;
+
   // Users may list a node under the name that a transform will give it. This gives the names in the model.
   std::vector<std::string> NamesBeforeRenaming(std::vector<std::string> names) const;
   // Refuses a listed name that is neither in the graph nor one that a transform in the list may make.

@@ -20,9 +20,12 @@ struct Options {
   std::string out_graph;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::vector<std::string> input_shape;
   std::string transforms = "optimize_for_inference";
   std::string signature;
   std::vector<std::string> tags;
+  std::string input_checkpoint;
+  bool moving_averages = false;
   std::string output_format = "graph_def";
   bool output_as_text = false;
   // Unset when the user said nothing, which leaves the choice to the run. The batch export leaves it unset too, and
@@ -47,14 +50,21 @@ inline std::vector<Option> OptionTable(Options& o) {
        Option::kPathOfRun},
       {"out_graph", &o.out_graph, "PATH", "where the result goes; it is left as it was if anything fails",
        Option::kPathOfRun},
-      {"inputs", &o.inputs, "A,B", "the tensors that will be fed (default: the signature's, or every placeholder)",
+      {"inputs", &o.inputs, "A,B",
+       "the tensors that will be fed, each as TENSOR or KEY=TENSOR (default: the signature's, or every placeholder)",
        Option::kCommaList},
-      {"outputs", &o.outputs, "C,D", "the tensors that will be fetched (default: the signature's, or the likely ones)",
-       Option::kCommaList},
+      {"outputs", &o.outputs, "C,D",
+       "the tensors that will be fetched, likewise (default: the signature's, or the likely ones)", Option::kCommaList},
+      {"input_shape", &o.input_shape, "NAME:1,224,224,3",
+       "pins the shape of an input, where -1 stays free; may repeat"},
       {"transforms", &o.transforms, "LIST", "the transforms to apply, in order (default: optimize_for_inference)",
        Option::kSpaceList},
       {"signature", &o.signature, "KEY", kSignatureHelp},
       {"tags", &o.tags, "A,B", kTagsHelp, Option::kCommaList},
+      {"input_checkpoint", &o.input_checkpoint, "PREFIX", "the checkpoint that has the weights of a graph file",
+       Option::kCheckpoint},
+      {"moving_averages", &o.moving_averages, "",
+       "takes each weight's exponential moving average, where the checkpoint has one"},
       {"output_format", &o.output_format, "graph_def|saved_model",
        "what to write (default: graph_def); a saved_model keeps all signatures", Option::kChoice},
       {"output_as_text", &o.output_as_text, "", "writes the GraphDef as text"},

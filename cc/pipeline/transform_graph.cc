@@ -2,9 +2,10 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "cc/freeze/freezing.h"
+#include "cc/freeze/initializers.h"
 #include "cc/freeze/prepare.h"
 #include "cc/freeze/signatures.h"
+#include "cc/freeze/variables.h"
 #include "cc/graph/wire.h"
 #include "cc/io/checkpoint.h"
 #include "cc/io/destination.h"
@@ -43,8 +44,14 @@ Model Transformed(const Request& request, Report& report) {
   if (model.kind != Model::kSavedModel && !request.tags.empty())
     throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
   Graph& graph = *model.graph;
-  const Selection selection{pipeline.NamesBeforeRenaming(request.inputs), pipeline.NamesBeforeRenaming(request.outputs),
-                            request.signature, WantsSavedModel(request)};
+  const Selection selection{pipeline.NamesBeforeRenaming(request.inputs),
+                            pipeline.NamesBeforeRenaming(request.outputs),
+                            request.signature,
+                            WantsSavedModel(request),
+                            request.input_shape,
+                            ExpandPath(request.input_checkpoint),
+                            request.moving_averages,
+                            WantsSavedModel(request) || pipeline.IsForInference()};
   PrepareModel(model, selection, report, verifier ? &verifier->original() : nullptr);
   pipeline.CheckListedNames(graph);
   report.input_format = FormatOf(model);
@@ -52,10 +59,9 @@ Model Transformed(const Request& request, Report& report) {
 
   if (verifier) verifier->RememberFrozen(graph);
   pipeline.Run(graph, report, request.announce);
-  if (model.kind != Model::kGraphDef) {
-    RefuseUpdatesOfFrozenVariables(graph);
-    graph.library().KeepOnlyNeededBy(graph);
-  }
+  if (model.kind != Model::kGraphDef) graph.library().KeepOnlyNeededBy(graph);
+  if (model.kind == Model::kGraphDef && selection.to_deploy) RequireWeights(graph);
+  RemarkOnState(graph, report);
   // A graph that is too large is refused before anything goes through its weights.
   if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) CheckGraphDefSize(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
@@ -91,7 +97,7 @@ void FinishGraphDef(Model& model, bool as_text, Report& report) {
   report.initializers = model.graph->interface().Names(Interface::kInitializers);
   if (!report.initializers.empty()) {
     report.notes.push_back(absl::StrCat("run the node '", absl::StrJoin(report.initializers, "' and '"),
-                                        "' once before any output, to initialise the graph's tables"));
+                                        "' once before any output, to initialise the graph's tables and state"));
   }
   report.output_format = as_text ? "text GraphDef" : "GraphDef";
 }
@@ -114,6 +120,7 @@ Report TransformAndWrite(const Request& request) {
   RefuseNameOfAnotherFormat(out);
   if (WantsSavedModel(request)) CheckSavedModelDestination(out);
   RefuseToDestroyInput(ExpandPath(request.in_graph), out);
+  if (!request.input_checkpoint.empty()) RefuseToDestroyCheckpoint(ExpandPath(request.input_checkpoint), out);
   if (!request.report.empty()) CheckReportFile(ExpandPath(request.report), PathsInUse(request));
 
   Report report;

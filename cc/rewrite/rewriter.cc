@@ -227,6 +227,11 @@ std::optional<std::string_view> Rewriter::Bypass(Node& node) {
     if (!CanBeWaitedFor(*node.input(port)))
       return "control edges from it hold other nodes in a branch or behind a feed";
   }
+  // Waiting for such a node does not make TensorFlow compute its results, nor run the writes that only they wait for.
+  if (awaited && node.input(0)->IsAnyOf({"If", "Case", "While", "StatefulPartitionedCall"}) &&
+      effects().Of(*node.input(0)) == Effect::kWrite) {
+    return "waiting for it is what makes a function's side effects happen";
+  }
   if (IsReference(node.input(0)) && (awaited || !node.controls().empty())) return "it fixes when a variable is read";
 
   const std::vector<Node*> controls = ControlsToPassOn(node, node.uses().size());

@@ -28,7 +28,9 @@ void RenameNode(TransformFuncContext& context, Rewriter& rw) {
 }
 
 REGISTER_GRAPH_TRANSFORM("rename_node", RenameNode)
-    .Help("Renames a node. An input or output may be listed under either name, and stays one.")
+    .Help(
+        "Renames a node. An input or output may be listed under either name, and stays one. Its key in a signature "
+        "changes with it.")
     .Takes(Parameter::String("old_node_name", "The present name.").Required())
     .Takes(Parameter::String("new_node_name", "The new name, which must be free.").Required().NamesNewNode())
     .Renames("old_node_name", "new_node_name");

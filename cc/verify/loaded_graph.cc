@@ -1,7 +1,6 @@
 #include "cc/verify/loaded_graph.h"
 
 #include "absl/strings/match.h"
-#include "cc/freeze/freezing.h"
 #include "cc/passes/prune.h"
 #include "cc/rewrite/shapes.h"
 
@@ -55,7 +54,6 @@ LoadedGraph::LoadedGraph(const Graph& whole, const Ends& ends, std::vector<Setup
   CutAtComputedInputs(rw);
   RemoveUnneededNodes(graph);
   graph.library().KeepOnlyNeededBy(graph);
-  RefuseUpdatesOfFrozenVariables(graph);
   behavior_ = ExamineForRunning(graph);
   RefuseHugeResults(graph);
   executable_ = std::make_unique<Executable>(graph);

@@ -49,7 +49,7 @@ Reference::Reference(const Original& original, const Graph& result, Model& model
     const Tensor checkpoint({}, {std::filesystem::absolute(restore->checkpoint).native()});
     setups.push_back({{{restore->path_tensor, checkpoint}}, {restore->op}});
   }
-  if (!result.interface().empty(Interface::kInitializers))
+  if (!original.init_ops.empty() || !result.interface().empty(Interface::kInitializers))
     setups.push_back(InitializerSetup(*original.graph, model, original.assets, original.init_ops));
   Prepare(*original.graph, result, setups);
 }

@@ -13,9 +13,12 @@ class Options(TypedDict, total=False):
 
     inputs: Names
     outputs: Names
+    input_shape: Names
     transforms: Names
     signature: str | None
     tags: Names
+    input_checkpoint: StrPath | None
+    moving_averages: bool
     output_format: Literal["graph_def", "saved_model"]
     output_as_text: bool
     verify: bool | None
@@ -35,11 +38,14 @@ class RunOptions(Options, total=False):
 OPTIONS = {option.name: option for option in (
     Option('in_graph', 'string', 'path_of_run', '', 'MODEL', 'a GraphDef (binary or text), a SavedModel folder, or a checkpoint'),
     Option('out_graph', 'string', 'path_of_run', '', 'PATH', 'where the result goes; it is left as it was if anything fails'),
-    Option('inputs', 'strings', 'comma_list', [], 'A,B', "the tensors that will be fed (default: the signature's, or every placeholder)"),
-    Option('outputs', 'strings', 'comma_list', [], 'C,D', "the tensors that will be fetched (default: the signature's, or the likely ones)"),
+    Option('inputs', 'strings', 'comma_list', [], 'A,B', "the tensors that will be fed, each as TENSOR or KEY=TENSOR (default: the signature's, or every placeholder)"),
+    Option('outputs', 'strings', 'comma_list', [], 'C,D', "the tensors that will be fetched, likewise (default: the signature's, or the likely ones)"),
+    Option('input_shape', 'strings', 'plain', [], 'NAME:1,224,224,3', 'pins the shape of an input, where -1 stays free; may repeat'),
     Option('transforms', 'string', 'space_list', 'optimize_for_inference', 'LIST', 'the transforms to apply, in order (default: optimize_for_inference)'),
     Option('signature', 'string', 'plain', '', 'KEY', "a SavedModel's signature (default: serving_default, or the only one)"),
     Option('tags', 'strings', 'comma_list', [], 'A,B', "the tags of a SavedModel's graph (default: serve, or the only graph)"),
+    Option('input_checkpoint', 'string', 'checkpoint', '', 'PREFIX', 'the checkpoint that has the weights of a graph file'),
+    Option('moving_averages', 'bool', 'plain', False, '', "takes each weight's exponential moving average, where the checkpoint has one"),
     Option('output_format', 'string', 'choice', 'graph_def', 'graph_def|saved_model', 'what to write (default: graph_def); a saved_model keeps all signatures'),
     Option('output_as_text', 'bool', 'plain', False, '', 'writes the GraphDef as text'),
     Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ or cannot be compared (default: tried after optimize_for_inference or a lossy transform)'),

@@ -16,12 +16,6 @@ from support.net import switch_and_merge
 KINDS = pytest.mark.parametrize("resource", [False, True], ids=["reference", "resource"])
 SAVERS = pytest.mark.parametrize("save", [checkpoint, v1_saved_model])
 FLOWS = pytest.mark.parametrize("flow", [switch_and_merge, contextlib.nullcontext], ids=["v1", "v2"])
-# A function, and so a v2 loop or branch, cannot update a reference variable.
-UPDATES = pytest.mark.parametrize(
-    ("flow", "resource"),
-    [(switch_and_merge, False), (switch_and_merge, True), (contextlib.nullcontext, True)],
-    ids=["v1-reference", "v1-resource", "v2"],
-)
 
 
 def loop(step, state):
@@ -152,49 +146,17 @@ def test_flaws_that_stop_tensorflow_from_importing_or_restoring_do_no_harm(net, 
     assert not any(node.device for node in saved.freeze("optimize_for_inference").graph.node)
 
 
-@UPDATES
-@pytest.mark.parametrize("where", ["data", "control", "loop", "branch"])
-def test_a_variable_that_the_outputs_update_is_refused_by_name(net, where, flow, resource):
-    calls, x = variable(4, name="call_count", resource=resource), net.input(4)
-
-    def after_update(h):
-        with tf.control_dependencies([v1.assign_add(calls, h)]):
-            return h * calls.read_value()
-
-    with flow():
-        y = {
-            "data": lambda: x + v1.assign_add(calls, x),
-            "control": lambda: after_update(x),
-            "loop": lambda: loop(after_update, x),
-            "branch": lambda: either(x, lambda: after_update(x), lambda: x),
-        }[where]()
-    assert "'call_count'" in refusal(checkpoint(net, y).path, outputs="y")
-
-
-def test_an_update_that_only_the_side_effects_of_a_function_reach_is_refused(tmp_path):
-    calls = tf.Variable(0.0, name="call_count")
-
-    def serve(x):
-        calls.assign_add(1.0)
-        return x + calls
-
-    assert "call_count" in refusal(v2_saved_model(tmp_path, serve, tf.TensorSpec([]), calls=calls))
-
-
-@UPDATES
-def test_an_update_is_no_obstacle_once_freeze_inputs_kills_its_branch(net, flow, resource):
-    mean, x = variable(4, name="moving_mean", resource=resource), net.input(2, 4)
-
-    def train():
-        with tf.control_dependencies([v1.assign(mean, tf.reduce_mean(x, 0))]):
-            return x - mean.read_value()
-
-    with flow():
-        saved = checkpoint(net, v1.cond(net.flag(False, "training"), train, lambda: x - mean))
-    assert all(word in refusal(saved.path, outputs="y") for word in ("moving_mean", "freeze_inputs"))
-    del saved.feeds["training:0"]
-    result = saved.freeze("freeze_inputs(name=training, value=false) optimize_for_inference")
-    assert result.ops() == {"Placeholder": 1, "Const": 1, "Sub": 1}
+def test_a_frozen_loop_or_branch_is_stateless_and_knows_the_shapes_of_its_weights(tmp_path):
+    w = tf.Variable(np.ones([4, 4], np.float32))
+    path = v2_saved_model(tmp_path, lambda x: {"y": READS["branch_in_loop"](x, w)}, tf.TensorSpec([2, 4]), w=w)
+    graph = frozen(path, transforms="sort_by_execution_order").graph
+    assert {op for op in saving.all_ops(graph) if op.endswith(("If", "While"))} == {"StatelessIf", "StatelessWhile"}
+    (node,) = (node for node in graph.node if node.op == "StatelessWhile")
+    assert tf.TensorShape(node.attr["output_shapes"].list.shape[-1]).as_list() == [4, 4]
+    for function in graph.library.function:
+        assert not function.signature.is_stateful
+        shapes = [shape for arg in function.arg_attr.values() for shape in arg.attr["_output_shapes"].list.shape]
+        assert tf.TensorShape([4, 4]).as_proto() in shapes
 
 
 def test_a_variable_that_was_not_saved_is_refused_by_name(net):

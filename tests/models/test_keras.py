@@ -1,4 +1,4 @@
-"""What Keras 3 writes with model.export()."""
+"""What Keras 3 writes with model.export() and tf.saved_model.save."""
 
 import keras
 import numpy as np
@@ -80,3 +80,13 @@ def test_an_export_is_frozen_verified_and_served(tmp_path, build):
     assert [file.name for file in folder.glob("assets/*")] == [file.name for file in path.glob("assets/*")]
     for key in ("serve", "serving_default"):
         saving.assert_serves(folder, {"x": INPUTS[build]}, expected, key)
+
+
+@pytest.mark.parametrize("build", [convolutional, lstm])
+def test_a_model_saved_with_tf_saved_model_save(tmp_path, build):
+    model = keras.Model(*build(tmp_path))
+    tf.saved_model.save(model, str(tmp_path / "saved"))
+    result = saving.frozen(tmp_path / "saved", verify=True)
+    assert result.report.verification.status == "passed", result.report.verification.reason
+    assert saving.all_ops(result.graph).isdisjoint(saving.VARIABLES)
+    graphs.assert_close([model(INPUTS[build])], result.run(feeds={f"{result.report.inputs[0]}:0": INPUTS[build]}))

@@ -42,7 +42,7 @@ def test_compare_graphs_sees_the_values_of_variables(net, saved):
         graphs.v1.train.Saver().save(session, str(prefix), write_meta_graph=False, write_state=False)
     done = command("compare_graphs", first, again)
     assert done.returncode == 1, done.stderr
-    assert "w" in done.stdout.replace("'", " ").split()
+    assert {"w", "w/restored"} & set(done.stdout.replace("'", " ").split())
 
 
 @pytest.mark.parametrize("flag", ["signature", "tags"])

@@ -1,5 +1,6 @@
 """Lookup tables and the assets that fill them."""
 
+import contextlib
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ from models import saving
 from models.saving import assert_serves, editing, frozen, refusal, resaved
 from support import graphs
 from support.graphs import v1
+from support.net import switch_and_merge
 
 WORDS, IDS = np.array([b"cat", b"emu", b"the"], object), np.int64([1, -1, 0])
 SPEC = tf.TensorSpec([None], tf.string, name="words")
@@ -40,6 +42,15 @@ def dense(_):
     return filled(tf.lookup.experimental.DenseHashTable(tf.string, tf.int64, -1, "<empty>", "<deleted>", 8))
 
 
+def anonymous(_):
+    source = tf.lookup.KeyValueTensorInitializer(["the", "cat"], np.int64([0, 1]))
+    return tf.lookup.StaticHashTable(source, -1, experimental_is_anonymous=True)
+
+
+def anonymous_mutable(_):
+    return filled(tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, -1, experimental_is_anonymous=True))
+
+
 def saved_with(make_table, folder):
     table, unused = make_table(folder), from_constants(folder)
     return saving.v2_saved_model(folder, lambda words: {"y": table.lookup(words)}, SPEC, table=table, unused=unused)
@@ -59,7 +70,7 @@ def assert_serves_on_its_own(path):
     assert_serves(resaved(folder), {"words": WORDS}, {"y": IDS})
 
 
-@pytest.mark.parametrize("make_table", [from_file, from_constants, mutable, dense])
+@pytest.mark.parametrize("make_table", [from_file, from_constants, mutable, dense, anonymous, anonymous_mutable])
 def test_tables_of_tensorflow_2(tmp_path, make_table):
     path = saved_with(make_table, tmp_path)
     result = frozen(path, verify=True)
@@ -70,11 +81,13 @@ def test_tables_of_tensorflow_2(tmp_path, make_table):
 
 
 @pytest.mark.parametrize("make_table", [from_file, from_constants])
-@pytest.mark.parametrize("init", ["main_op", "legacy_init_op"])
+@pytest.mark.parametrize("init", ["main_op", "legacy_init_op", None])
 def test_tables_of_tensorflow_1(net, make_table, init):
     y = make_table(net.folder).lookup(net.input(None, name="words", dtype=tf.string, value=WORDS))
     assets = v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS)
-    path = saving.v1_saved_model(net, y, assets_collection=assets, **{init: v1.tables_initializer()}).path
+    path = saving.v1_saved_model(
+        net, y, assets_collection=assets, **{init: v1.tables_initializer()} if init else {}
+    ).path
     (net.folder / "vocabulary.txt").unlink(missing_ok=True)
     assert_runs_after_its_initialiser(frozen(path))
     assert_serves_on_its_own(path)
@@ -164,3 +177,21 @@ def test_a_graph_def_keeps_its_initialiser_through_a_second_run(tmp_path, make_t
     assert (report.initializers, report.verification.status) == (["init"], "passed")
     (ids,) = graphs.evaluate(graphs.read(tmp_path / "second.pb"), ["init", "ids"], {"words:0": WORDS})
     np.testing.assert_array_equal(ids, IDS)
+
+
+@pytest.mark.parametrize("flow", [switch_and_merge, contextlib.nullcontext], ids=["v1", "v2"])
+@pytest.mark.parametrize("op", ["LookupTableImportV2", "LookupTableInsertV2"])
+def test_a_graph_def_keeps_an_initialiser_that_fills_its_table_only_once(net, flow, op):
+    table = tf.raw_ops.MutableHashTableV2(key_dtype=tf.string, value_dtype=tf.int64, shared_name="table")
+
+    def fill():
+        with tf.control_dependencies(
+            [getattr(tf.raw_ops, op)(table_handle=table, keys=["the", "cat"], values=np.int64([0, 1]))]
+        ):
+            return tf.constant(True)
+
+    with flow():
+        tf.group(v1.cond(tf.raw_ops.LookupTableSizeV2(table_handle=table) < 1, fill, lambda: False), name="init")
+    words = v1.placeholder(tf.string, [None], "words")
+    tf.raw_ops.LookupTableFindV2(table_handle=table, keys=words, default_value=np.int64(-1), name="y")
+    assert_runs_after_its_initialiser(frozen(net.save(), outputs="y"))

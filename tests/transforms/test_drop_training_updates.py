@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from models.saving import checkpoint, frozen, refusal, variable
+from models.saving import checkpoint, frozen, variable
 from support.graphs import v1
 
 DROP = "drop_training_updates"
@@ -18,7 +18,7 @@ def test_a_mask_that_is_written_back_is_applied_once(net, resource):
     w, x = variable(4, 4, resource=resource), net.input(2, 4)
     mask = v1.Variable(np.tri(4, dtype=np.float32), trainable=False, name="mask", use_resource=resource)
     saved = checkpoint(net, after(v1.assign(w, w * mask), lambda: x @ w.read_value()))
-    assert "strip_pruning_vars" in refusal(saved.path, outputs="y")
+    assert any("strip_pruning_vars" in note for note in frozen(saved.path, outputs="y").report.notes)
     result = saved.freeze(DROP)
     assert [(layer.name, layer.zeros) for layer in result.report.masked] == [("w", 6)]
     assert "mask" not in result
@@ -42,11 +42,13 @@ def test_a_fake_quantization_range_keeps_its_stored_value(net, resource):
 
 
 @pytest.mark.parametrize("update", ["add", "decay", "running_mean_that_is_read"])
-def test_state_that_the_results_depend_on_is_still_refused(net, resource, update):
+def test_state_that_the_results_depend_on_stays(net, resource, update):
     state, x = variable(4, name="state", resource=resource), net.input(2, 4)
     updated = {
         "add": lambda: v1.assign_add(state, x[0]),
         "decay": lambda: v1.assign(state, state * tf.constant([0.5] * 4)),
         "running_mean_that_is_read": lambda: v1.assign_add(state, tf.reduce_mean(x, 0)),
     }[update]()
-    assert "'state'" in refusal(checkpoint(net, x * updated).path, outputs="y", transforms=DROP)
+    result = frozen(checkpoint(net, x * updated).path, outputs="y", transforms=DROP, verify=True)
+    assert result["state"].op in ("VariableV2", "VarHandleOp")
+    assert result.report.verification.status == "passed"

@@ -30,8 +30,24 @@ def test_what_the_outputs_reach_is_kept_in_order(net):
     result.assert_like_original()
 
 
-def test_the_parameters_do_not_apply_to_a_placeholder(net):
-    assert net.transform('strip_unused_nodes(type=int32, shape="7")', y=net.input(2, 3)).unchanged()
+def test_a_placeholder_keeps_its_type_and_takes_a_shape_that_fits(net):
+    y = net.input(None, 3, value=net.random(2, 3)) * net.input(name="gain")
+    result = net.transform('strip_unused_nodes(type=int32, shape="2,-1")', y=y)
+    assert [declared(result, name) for name in ("x", "gain")] == [(tf.float32, [2, 3]), (tf.float32, [])]
+
+
+@pytest.mark.parametrize("parameters", ['shape="7"', 'name=x, shape_for_name="2,4"'])
+def test_a_shape_that_contradicts_a_placeholder_is_refused(net, parameters):
+    assert "contradicts" in net.refusal(f"strip_unused_nodes({parameters})", y=net.input(2, 3))
+
+
+def test_only_functions_that_are_called_are_kept(net):
+    x = net.input(3)
+    net.call(tf.exp, x, name="unused")
+    result = net.transform("strip_unused_nodes", y=net.call(tf.tanh, x)[0])
+    assert [function.signature.name for function in result.graph.library.function] == [
+        result["call"].attr["f"].func.name
+    ]
 
 
 @pytest.mark.parametrize(

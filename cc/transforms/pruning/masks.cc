@@ -156,7 +156,7 @@ std::vector<MaskedLayer> ApplyWrittenBackMasks(Rewriter& rw) {
   std::vector<MaskedLayer> layers;
   NodeMap<bool> applied;
   rw.Apply({"Assign", "AssignVariableOp"}, [&](Node& update) {
-    if (!FrozenVariableUpdatedBy(update)) return;
+    if (!UpdatesFrozenVariable(update)) return;
     const std::optional<Operand> variable = ConstantOperand(update.input(0));
     const auto operands = MaskedProduct(rw, *OriginOf(update.input(1)));
     if (!variable || !operands) return;

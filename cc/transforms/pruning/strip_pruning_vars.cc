@@ -1,4 +1,5 @@
 #include "cc/freeze/updates.h"
+#include "cc/freeze/variables.h"
 #include "cc/passes/prune.h"
 #include "cc/pipeline/registry.h"
 #include "cc/transforms/pruning/masks.h"
@@ -18,8 +19,12 @@ void Tidy(Rewriter& rw) {
 
 void DropTrainingUpdates(TransformFuncContext& context, Rewriter& rw) {
   RequireListedNodes(rw.graph());
-  Record(context, ApplyWrittenBackMasks(rw));
-  StopTrackingStatistics(rw);
+  std::vector<MaskedLayer> layers;
+  FreezeSteadyVariables(rw, context.report(), [&](Rewriter& frozen) {
+    layers = ApplyWrittenBackMasks(frozen);
+    StopTrackingStatistics(frozen);
+  });
+  Record(context, layers);
   Tidy(rw);
 }
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cc/freeze/freezing.h"
+
+namespace graph_transforms {
+
+struct UpdatedVariables {
+  StateKeys read;    // An output depends on their values, so they are the model's state.
+  StateKeys unread;  // Their values go nowhere but into updates of one another.
+};
+
+// Sorts the frozen variables that marked nodes need, by following values back from the outputs, through functions too.
+UpdatedVariables SortUpdatedVariables(const Graph& graph, const FrozenVariables& frozen);
+
+}  // namespace graph_transforms

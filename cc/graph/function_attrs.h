@@ -1,0 +1,17 @@
+// What a function's own attributes say about it.
+#pragma once
+
+#include <string_view>
+
+#include "cc/graph/library.h"
+
+namespace graph_transforms {
+
+// An empty value if the function has no such attribute.
+AttrValue FunctionAttr(const Function& function, std::string_view key);
+
+// A function written for one device, such as a cuDNN layer, may have a plain sibling that TensorFlow runs on a CPU in
+// its place. This gives that sibling, or else the function itself.
+const Function& CpuImplementationOf(const Function& function, const Library& library);
+
+}  // namespace graph_transforms
