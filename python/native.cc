@@ -167,6 +167,8 @@ PYBIND11_MODULE(_native, module) {
       WithoutGil());
   module.def("files_read_by", ListFilesRead);
   module.def(
+      "recover_from_killed_runs", [](const std::string& folder) { RecoverFromKilledRuns(folder); }, WithoutGil());
+  module.def(
       "move_into_place",
       [](const std::string& result, const std::string& destination) { MoveIntoPlace(result, destination); },
       WithoutGil());

@@ -21,7 +21,7 @@ void CheckSavedModelDestination(const Path& folder);
 void ReplaceSavedModel(Staged& staged, const Path& folder);
 
 // Moves a finished GraphDef file or SavedModel within its file system, as safely as if it had been written there.
-// A link at the destination is replaced.
+// A link at the destination is replaced. Calling RecoverFromKilledRuns is left to the caller, who has many to move.
 void MoveIntoPlace(const Path& result, const Path& destination);
 
 }  // namespace graph_transforms

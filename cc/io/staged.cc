@@ -131,7 +131,6 @@ Staged::Staged(const Path& destination, Link link)
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) throw Cannot("make the folder for", destination, error.value());
-  RecoverFromKilledRuns(folder);
   // Until it is locked, another run may take the workspace for an abandoned one.
   do {
     std::string pattern = folder / absl::StrCat(kWorkspacePrefix, "XXXXXX");

@@ -31,6 +31,7 @@ void WriteFile(const Path& path, absl::FunctionRef<void(Rope&)> write, Link link
     throw Invalid("'", path.native(), "' is a folder; name a file, or ask for --output_format=saved_model");
   }
   if (link == Link::kFollow && IsStream(path)) return Stream(write, path, "abe", path);
+  RecoverFromKilledRuns((link == Link::kFollow ? TargetOf(path) : std::filesystem::absolute(path)).parent_path());
   Staged staged(path, link);
   Stream(write, staged.path(), "wbe", path);
   staged.Commit();

@@ -40,7 +40,8 @@ class Option:
             self._require(value in (True, False), "true or false", value)
             return bool(value)
         if self.type == "number":
-            self._require(isinstance(value, numbers.Real) and float(value) >= 0, "a number, 0 or more", value)
+            is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+            self._require(is_number and value >= 0, "a number, 0 or more", value)
             return float(value)
         if self.kind == "choice":
             self._require(value in self.placeholder.split("|"), self.placeholder.replace("|", " or "), value)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -147,12 +148,25 @@ def test_a_checkpoint_found_through_another_folder_is_not_overwritten(net, batch
     assert tree(run) == before
 
 
-def test_a_folder_of_other_data_is_not_replaced(batch):
-    (batch.out / "a").mkdir(parents=True)
-    (batch.out / "a/notes.txt").write_text("mine")
+@pytest.mark.parametrize("name", ["notes.txt", "assets/logo.svg", "variables/notes.txt"])
+def test_a_folder_of_other_data_is_not_replaced(batch, name):
+    (batch.out / "a" / name).parent.mkdir(parents=True)
+    (batch.out / "a" / name).write_text("mine")
     (result,) = export(batch.model("a"), batch.out, output_format="saved_model").models
-    assert "is in the way" in result.error
-    assert (batch.out / "a/notes.txt").read_text() == "mine"
+    assert result.status == "failed"
+    assert str(batch.out / "a") in result.error
+    assert tree(batch.out / "a") == {Path(name): b"mine"}
+
+
+def test_a_note_beside_an_exported_model_is_no_damage_and_is_never_deleted(batch):
+    def status(weight):
+        return export(batch.model("a", weight), batch.out, output_format="saved_model", verify=False).models[0].status
+
+    assert status(weight=2) == "ok"
+    (batch.out / "a/RELEASE.md").write_text("approved")
+    assert status(weight=2) == "skipped"
+    assert status(weight=3) != "skipped"
+    assert (batch.out / "a/RELEASE.md").read_text() == "approved"
 
 
 def test_a_pipe_is_refused_and_not_waited_for(batch):

@@ -41,6 +41,7 @@ def test_a_killed_batch_leaves_no_worker_and_resumes(batch):
     running.kill()
     batch.wait_until_gone(worker)
     (batch.out / ".export_graphs/scratch/half-written").mkdir()
+    (batch.out / ".graph_transforms-killed/new").mkdir(parents=True)
     batch.release("held")
     assert batch.run(manifest=manifest).returncode == 0
     assert batch.statuses() == {"a": "skipped", "b": "skipped", "held": "ok", "c": "ok"}

@@ -79,6 +79,7 @@ def test_an_untidy_manifest_reads_like_a_clean_one(tmp_path, text):
         (MANIFEST.encode("utf-16"), "UTF-16.*save it as UTF-8"),
         (b"[[models]]\npath = a.pb", "not valid TOML.*line 2"),
         ("[[models]]\npath =\xa0'a.pb'".encode(), r"line 2.*path =\\xa0'a.pb'"),
+        (b"[defaults]\nverify_tolerance = true", "verify_tolerance must be a number"),
         (b"[default]", "unknown key 'default'; did you mean 'defaults'"),
         (b"[defaults]\nname = 'a'", r"\[defaults\]: unknown key 'name'"),
         (b"[[models]]\npath = 'a'\n[[models]]\npath = 'b'\noutput = 'y'", "model 2: .*did you mean 'outputs'"),

@@ -1,6 +1,7 @@
 """What a worker does with one model: judges whether its output is up to date, and exports it if not.
 
 A model's record has three lines: the fingerprint of all that went in, the checksum of what came out, and the result.
+It is never flushed to disk, since one that is lost, cut short or out of date only has its model exported again.
 """
 
 import dataclasses
@@ -9,17 +10,18 @@ import hashlib
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from graph_transforms._loader import native
 from graph_transforms._transform import files_read_by, native_request
+from graph_transforms.batch.folder import Folder
 from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
 from graph_transforms.batch.results import Result
 from graph_transforms.batch.task import Stale, Task
 from graph_transforms.report import Report
 
-_REST_OF_A_SAVED_MODEL = {"variables", "assets", "assets.extra", "fingerprint.pb"}
+_SAVED_MODEL_PARTS = {*SAVED_MODEL_FILES, "variables", "assets", "assets.extra", "fingerprint.pb"}
 _block = memoryview(bytearray(1 << 18))
 
 
@@ -40,10 +42,11 @@ def _digest_of(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def _checksum(output: Path) -> str:
-    """Finding damage needs no more than a CRC, and a digest would take as long as the transforms."""
+def _checksum(output: Path, parts: Container[str] | None = _SAVED_MODEL_PARTS) -> str:
+    """Finding damage needs no more than a CRC. What a user has put beside a SavedModel's parts is no damage."""
     if output.is_dir():
-        return _digest_of({part.name: _checksum(part) for part in output.iterdir()})
+        entries = (entry for entry in output.iterdir() if parts is None or entry.name in parts)
+        return _digest_of({entry.name: _checksum(entry, None) for entry in entries})
     crc = functools.reduce(lambda crc, block: zlib.crc32(block, crc), _blocks(output), 0)
     return f"{output.stat().st_size}:{crc:08x}"
 
@@ -70,15 +73,10 @@ def _recorded(task: Task, fingerprint: str) -> Result | None:
         return None
 
 
-def _refuse_replacing_other_data(task: Task) -> None:
-    output = task.output
-    if task.model.options["output_format"] != "saved_model":
-        if output.is_dir():
-            raise ValueError(f"the folder '{output}' is in the way; move it")
-    elif output.exists():
-        parts = set(os.listdir(output)) if output.is_dir() else None
-        if parts is None or (parts.isdisjoint(SAVED_MODEL_FILES) and not parts <= _REST_OF_A_SAVED_MODEL):
-            raise ValueError(f"'{output}' is in the way, and is not a SavedModel; move it")
+@functools.cache
+def _recover(folder: Folder) -> None:
+    """Once for each run, since it goes through the whole folder."""
+    native.recover_from_killed_runs(os.fsencode(folder.path))
 
 
 def _request(task: Task, output: Path) -> native.Request:
@@ -96,6 +94,7 @@ def _refuse_pipes(paths: list[Path]) -> None:
 
 def check(task: Task) -> Result | Stale:
     model = task.model
+    _recover(task.folder)
     _refuse_pipes([model.path])
     files = files_read_by(_request(task, task.output))
     _refuse_pipes(files)
@@ -103,7 +102,6 @@ def check(task: Task) -> Result | Stale:
     fingerprint = _fingerprint(task, files)
     if not task.force and (result := _recorded(task, fingerprint)):
         return dataclasses.replace(result, name=model.name, status="skipped", path=str(model.path))
-    _refuse_replacing_other_data(task)
     return Stale(fingerprint, sum(file.stat().st_size for file in files if file.is_file()))
 
 

@@ -26,6 +26,7 @@ from graph_transforms.batch.results import Result
 from graph_transforms.batch.task import Stale, Task
 
 _POLL_MILLISECONDS = 100
+_SECONDS_TO_CLEAR_UP = 5
 _START = "import sys; sys.path[:] = sys.argv[4:]; from graph_transforms.batch.worker import main; main(*sys.argv[1:4])"
 
 _budget = memory.Budget()
@@ -38,6 +39,14 @@ class _Died(Exception):
 
 class _Abandoned(Exception):
     pass
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """SIGTERM ends a worker at once, unless it is writing: then it first clears up."""
+    process.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_CLEAR_UP)
+    process.kill()
 
 
 class _Worker:
@@ -61,7 +70,7 @@ class _Worker:
                 pass_fds=[theirs.fileno()],
             )
         resources.enter_context(self._process)
-        resources.callback(self._process.kill)
+        resources.callback(_end, self._process)
 
     @staticmethod
     def _purpose_of(task: Task) -> object:
