@@ -1,5 +1,7 @@
 """The order of the folders. Each may depend only on those before it."""
 
+load("//tools/bazel:joined_sources.bzl", "joined_library")
+
 LAYERS = [
     "tensor",
     "graph",
@@ -16,7 +18,14 @@ LAYERS = [
     "cli",
 ]
 
-def layers_after(layer):
-    """The visibility of a layer's library."""
-    later = ["//cc/%s:__pkg__" % name for name in LAYERS[LAYERS.index(layer) + 1:]]
-    return later + ["//:__pkg__", "//cc/fuzz:__pkg__", "//python:__pkg__"]
+def layer(name, deps, generated = [], exclude = [], **kwargs):
+    """The library of all the files in a folder, visible to the layers after it."""
+    later = ["//cc/%s:__pkg__" % other for other in LAYERS[LAYERS.index(name) + 1:]]
+    joined_library(
+        name = name,
+        srcs = native.glob(["**/*.cc"], exclude = exclude),
+        hdrs = native.glob(["**/*.h"]) + generated,
+        visibility = later + ["//:__pkg__", "//cc/fuzz:__pkg__", "//python:__pkg__"],
+        deps = deps,
+        **kwargs
+    )

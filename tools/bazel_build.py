@@ -11,11 +11,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from tools.target import BUILT_FOR, TensorFlow, tensorflow_of
+
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "graph-transforms"
 BAZEL_VERSION = (ROOT / ".bazelversion").read_text().strip()
 EXTENSION = "python/_native.so"
-EDITABLE_EXTENSION = ROOT / "python/graph_transforms/_native.so"
+PACKAGE = ROOT / "python/graph_transforms"
 
 
 def require_compiler() -> None:
@@ -69,11 +71,12 @@ def bazel_command() -> list[str]:
     ]
 
 
-def build(arguments: Sequence[str], startup_options: Sequence[str] = ()) -> None:
-    """Builds against this Python's packages. All checkouts and pip runs share one cache of compiled objects."""
+def build(tensorflow: TensorFlow, arguments: Sequence[str], startup_options: Sequence[str] = ()) -> None:
+    """Builds for this Python. All checkouts and pip runs share one cache of compiled objects."""
     require_compiler()
     options = [
         f"--repo_env=PYTHON_BIN_PATH={sys.executable}",
+        f"--repo_env=TENSORFLOW_FOLDER={tensorflow.folder}",
         f"--disk_cache={CACHE / 'objects'}",
         "--experimental_disk_cache_gc_max_size=2G",
         *shlex.split(os.environ.get("BAZEL_BUILD_FLAGS", "")),
@@ -82,26 +85,37 @@ def build(arguments: Sequence[str], startup_options: Sequence[str] = ()) -> None
         sys.exit(status)
 
 
-def copy_extension(bazel_bin: Path, destination: Path) -> None:
-    built = bazel_bin / EXTENSION
+def copy_extension(tensorflow: TensorFlow, bazel_bin: Path, folder: Path) -> None:
+    built, destination = bazel_bin / EXTENSION, folder / Path(EXTENSION).name
     if not (destination.exists() and filecmp.cmp(built, destination)):
         destination.unlink(missing_ok=True)  # Writing in place would crash a process that has it loaded.
         shutil.copy2(built, destination)
+    record, text = folder / BUILT_FOR, f"{tensorflow.release}\n"
+    if not (record.exists() and record.read_text() == text):
+        record.write_text(text)
 
 
-def build_extension(destination: Path) -> None:
+def build_extension(tensorflow: TensorFlow, folder: Path) -> None:
     """Builds the extension alone, leaving no server, output tree or link to pip's temporary folders behind."""
     with tempfile.TemporaryDirectory() as scratch:
         build(
+            tensorflow,
             ["--define=relocatable=true", f"--symlink_prefix={scratch}/bazel-", EXTENSION],
             startup_options=["--batch", f"--output_base={scratch}/output"],
         )
-        copy_extension(Path(scratch, "bazel-bin"), destination)
+        copy_extension(tensorflow, Path(scratch, "bazel-bin"), folder)
+
+
+def own_tensorflow() -> TensorFlow:
+    return tensorflow_of(sys.executable) or sys.exit(f"The build needs TensorFlow, and {sys.executable} has none.")
+
+
+def main(arguments: Sequence[str]) -> None:
+    tensorflow = own_tensorflow()
+    build(tensorflow, arguments or ["//..."])
+    if not arguments:
+        copy_extension(tensorflow, ROOT / "bazel-bin", PACKAGE)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        build(sys.argv[1:])
-    else:
-        build(["//..."])
-        copy_extension(ROOT / "bazel-bin", EDITABLE_EXTENSION)
+    main(sys.argv[1:])

@@ -1,4 +1,4 @@
-"""The build back end's hook: compiles the extension with Bazel for wheels and editable installs."""
+"""Hatchling's hooks: they tie a wheel to one release of TensorFlow, and compile the extension against it."""
 
 import os
 import sys
@@ -8,12 +8,27 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.builders.wheel import WheelBuilderConfig
+from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # Hatchling loads this file by its path.
-from tools import bazel_build
+from tools import bazel_build, build_backend
+from tools.target import NEWEST, target_tensorflow
 
 # tools/setup sets this: in a checkout, tools/build compiles incrementally against the TensorFlow in .venv.
 SKIP_COMPILE = bool(os.environ.get("GRAPH_TRANSFORMS_SKIP_COMPILE"))
+
+
+class ReleaseHook(MetadataHookInterface):
+    def update(self, metadata: dict[str, Any]) -> None:
+        metadata["version"] = self.config["version"]
+        if build_backend.building_sdist:  # It serves every release, so its requirements stay dynamic.
+            return
+        found = target_tensorflow()
+        distribution, release = (found.distribution, found.release) if found else ("tensorflow", NEWEST)
+        metadata["version"] += f"+tf{release}"
+        metadata["dependencies"] = [*self.config["dependencies"]]
+        if distribution:
+            metadata["dependencies"].append(f"{distribution}=={release}.*")
 
 
 class ExtensionHook(BuildHookInterface[WheelBuilderConfig]):
@@ -21,19 +36,20 @@ class ExtensionHook(BuildHookInterface[WheelBuilderConfig]):
         if SKIP_COMPILE:
             return []
         bazel_build.require_compiler()  # Before pip downloads TensorFlow in vain.
-        tensorflow = [name for name in self.metadata.core.dependencies if name.startswith("tensorflow")]
+        tensorflow = [] if target_tensorflow() else [f"tensorflow=={NEWEST}.*"]
         return [*tensorflow, "pybind11>=3,<4", *([] if bazel_build.bazel_on_path() else ["py-rattler>=0.30"])]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory()
         if SKIP_COMPILE:
             return
+        tensorflow = target_tensorflow() or bazel_build.own_tensorflow()
         if version == "editable":
-            bazel_build.build_extension(bazel_build.EDITABLE_EXTENSION)
+            bazel_build.build_extension(tensorflow, bazel_build.PACKAGE)
             return
-        extension = Path(self._scratch.name, "_native.so")
-        bazel_build.build_extension(extension)
-        build_data["force_include"][str(extension)] = "graph_transforms/_native.so"
+        scratch = Path(self._scratch.name)
+        bazel_build.build_extension(tensorflow, scratch)
+        build_data["force_include"].update({str(file): f"graph_transforms/{file.name}" for file in scratch.iterdir()})
         build_data.update(pure_python=False, infer_tag=True)
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -1,5 +1,7 @@
 # The programs. Each is a function, so that the Python package's commands run the same code.
 
+load("//cc:layers.bzl", "layer")
+
 PROGRAMS = [
     "transform_graph",
     "summarize_graph",
@@ -7,20 +9,9 @@ PROGRAMS = [
     "strip_pruning_vars",
 ]
 
-cc_library(
+layer(
     name = "cli",
-    srcs = [name + ".cc" for name in PROGRAMS] + [
-        "flags.cc",
-        "flags.h",
-        "report_text.cc",
-        "terminal.cc",
-    ],
-    hdrs = [
-        "programs.h",
-        "report_text.h",
-        "terminal.h",
-    ],
-    visibility = ["//python:__pkg__"],
+    exclude = ["main.cc"],
     deps = [
         "//cc/pipeline",
         "//cc/transforms",

@@ -1,11 +1,8 @@
 # From a stored model to one graph with its interface, state and tables.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "freeze",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("freeze"),
     deps = ["//cc/io"],
 )

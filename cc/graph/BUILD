@@ -1,12 +1,10 @@
 # Nodes, edges and functions, and their encoding.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "graph",
-    srcs = glob(["*.cc"]) + [":op_table.inc"],
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("graph"),
+    generated = [":op_table.inc"],
     deps = ["//cc/tensor"],
 )
 

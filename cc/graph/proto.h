@@ -22,7 +22,7 @@ inline std::string Serialize(const google::protobuf::MessageLite& message) {
 }
 
 inline void ParseInto(google::protobuf::MessageLite& message, std::string_view bytes) {
-  if (bytes.size() > wire::kLargestMessage || !message.ParseFromString(bytes)) {
+  if (bytes.size() > wire::kLargestMessage || !message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     throw Invalid("it holds a ", message.GetTypeName(), " that is damaged or nested too deeply");
   }
 }

@@ -1,11 +1,8 @@
 # Summary, structural comparison and timing.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "inspect",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("inspect"),
     deps = ["//cc/verify"],
 )

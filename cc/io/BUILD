@@ -1,12 +1,9 @@
 # Files, checkpoints and SavedModels.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "io",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("io"),
     deps = [
         "//cc/passes",
         "@tensorflow//:framework",

@@ -7,7 +7,7 @@
 #include "absl/strings/strip.h"
 #include "cc/graph/proto.h"
 #include "cc/graph/reader.h"
-#include "google/protobuf/io/tokenizer.h"
+#include "cc/runtime/releases.h"
 #include "google/protobuf/text_format.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
 
@@ -50,9 +50,9 @@ bool IsText(std::string_view bytes) {
                       [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
 }
 
-class FirstError : public google::protobuf::io::ErrorCollector {
+class FirstError : public TextErrors {
  public:
-  void RecordError(int line, int column, absl::string_view message) override {
+  void Report(int line, int column, std::string_view message) override {
     if (text.empty()) text = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message.substr(0, 200));
   }
   std::string text;
@@ -67,7 +67,7 @@ Blob TextToBinary(std::string_view text) {
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kDeepestNesting);
-  if (!parser.ParseFromString(text, &proto)) {
+  if (!parser.ParseFromString(TextErrors::Text(text), &proto)) {
     throw NotAModel(absl::StrCat("text, but not a ", proto.GetDescriptor()->name(), " (", error.text, ")"));
   }
   return Blob(Serialize(proto));

@@ -1,11 +1,8 @@
 # Whole-graph work: inlining, folding, merging and pruning.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "passes",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("passes"),
     deps = ["//cc/rules"],
 )

@@ -1,11 +1,8 @@
 # The rewriter, matcher and worklist, and what is known of shapes, effects and frames.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "rewrite",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("rewrite"),
     deps = ["//cc/runtime"],
 )

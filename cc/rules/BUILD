@@ -1,11 +1,8 @@
 # Local rewrites, a family to a file.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "rules",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("rules"),
     deps = ["//cc/rewrite"],
 )

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <set>
 
-#include "absl/log/globals.h"
 #include "absl/strings/match.h"
 #include "cc/graph/op.h"
+#include "cc/runtime/releases.h"
 #include "cc/tensor/error.h"
 #include "tensorflow/core/framework/op.h"
 
@@ -23,7 +23,6 @@ namespace {
 
 std::mutex quiet_mutex;
 int quiet_count = 0;
-absl::LogSeverityAtLeast level_to_restore;
 
 const OpDef* FindRegisteredOp(std::string_view name) {
   const OpDef* def = nullptr;
@@ -99,14 +98,12 @@ std::vector<std::string> LoadedOpLibraries() {
 
 QuietTensorFlow::QuietTensorFlow() {
   const std::lock_guard lock(quiet_mutex);
-  if (quiet_count++ > 0) return;
-  level_to_restore = absl::MinLogLevel();
-  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  if (quiet_count++ == 0) MuteLogs(true);
 }
 
 QuietTensorFlow::~QuietTensorFlow() {
   const std::lock_guard lock(quiet_mutex);
-  if (--quiet_count == 0) absl::SetMinLogLevel(level_to_restore);
+  if (--quiet_count == 0) MuteLogs(false);
 }
 
 }  // namespace graph_transforms

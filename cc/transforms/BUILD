@@ -1,14 +1,9 @@
 # One file for each transform, or for close relatives. They register themselves.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "transforms",
-    srcs = glob([
-        "**/*.cc",
-        "**/*.h",
-    ]),
-    visibility = layers_after("transforms"),
     deps = ["//cc/pipeline"],
     alwayslink = True,
 )

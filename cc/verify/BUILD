@@ -1,11 +1,8 @@
 # Runs models, and compares what two of them compute.
 
-load("//cc:layers.bzl", "layers_after")
+load("//cc:layers.bzl", "layer")
 
-cc_library(
+layer(
     name = "verify",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = layers_after("verify"),
     deps = ["//cc/freeze"],
 )

@@ -4,32 +4,35 @@ Every command starts here, so this imports nothing slow, least of all the tensor
 """
 
 import ctypes
-import importlib.util
 import os
-import sys
 
-TENSORFLOW_RELEASE = "2.21"
+from graph_transforms import _releases
+
+_REBUILD = "Rebuild it: run `pip install --no-cache-dir .` in its source folder, or tools/build if it runs from there"
 
 
-def _installed_version(folder: str) -> str:
-    """Reads the version from the package's own files, which works under any distribution name (tensorflow-cpu)."""
+def _built_for() -> str | None:
     try:
-        with open(os.path.join(folder, "tools", "pip_package", "setup.py"), encoding="utf-8") as setup:
-            return next(line for line in setup if line.startswith("_VERSION =")).partition("=")[2].strip(" '\"\n")
-    except (OSError, StopIteration):
-        return "an unknown release"
+        with open(os.path.join(os.path.dirname(__file__), _releases.BUILT_FOR), encoding="utf-8") as record:
+            return record.read().strip()
+    except FileNotFoundError:  # A checkout that is not built yet.
+        return None
 
 
-def _tensorflow_folder() -> str:
-    need = f"graph_transforms needs TensorFlow {TENSORFLOW_RELEASE}, whose C++ libraries it is built against"
-    remedy = f"Run: pip install 'tensorflow=={TENSORFLOW_RELEASE}.*'"
-    spec = importlib.util.find_spec("tensorflow")
-    if spec is None or spec.origin is None:
-        raise ImportError(f"{need}, but it is not installed. {remedy}")
-    folder = os.path.dirname(spec.origin)
-    version = _installed_version(folder)
-    if not version.startswith(f"{TENSORFLOW_RELEASE}."):
-        raise ImportError(f"{need}, but {folder} holds {version}. {remedy}")
+def _matching_tensorflow() -> str:
+    """Returns TensorFlow's folder. Each release has its own C++ ABI, so the extension would crash with another."""
+    built_for, folder = _built_for(), _releases.tensorflow_folder()
+    requirement = f"tensorflow=={built_for or _releases.SUPPORTED[-1]}.*"
+    if folder is None:
+        raise ImportError(
+            f"graph-transforms needs TensorFlow, which is not installed. Run: pip install '{requirement}'"
+        )
+    release = _releases.release_in(folder)
+    if built_for not in (None, release):
+        raise ImportError(
+            f"graph-transforms was built for TensorFlow {built_for}, but {folder} holds TensorFlow {release}. "
+            f"{_releases.refusal(release) or _REBUILD}. Or go back to '{requirement}'"
+        )
     return folder
 
 
@@ -40,17 +43,18 @@ def _load_quietly(library: str) -> None:
         os.dup2(null.fileno(), 2)
         try:
             ctypes.CDLL(library)
+        except OSError as error:
+            raise ImportError(f"graph-transforms cannot load TensorFlow: {error}. Reinstall TensorFlow") from None
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
 
 
-_FRAMEWORK = os.path.join(_tensorflow_folder(), "libtensorflow_framework.so.2")
-_load_quietly(_FRAMEWORK)
+_load_quietly(os.path.join(_matching_tensorflow(), _releases.LIBRARY))
 
-import graph_transforms._native as native  # noqa: E402
-
-_RUNNER = [os.path.join(os.path.dirname(__file__), "_runner.py"), _FRAMEWORK, native.__file__]
-native.set_runner_command([os.fsencode(word) for word in (sys.executable or "", "-I", "-S", *_RUNNER)])
+try:
+    import graph_transforms._native as native
+except ImportError as error:
+    raise ImportError(f"graph-transforms cannot load its extension: {error}. {_REBUILD}") from None
 
 __all__ = ["native"]

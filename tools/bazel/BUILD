@@ -1,3 +1,5 @@
+exports_files(["join_sources.py"])
+
 # Set for wheels, which must not name the folder that TensorFlow was in while they were built.
 config_setting(
     name = "relocatable",

@@ -1,4 +1,8 @@
-# The headers are a small part of the wheel's 18,000: listing them all slows every build.
+# The headers are a small part of the wheel's 18,000: listing them all slows every build. Some folders move
+# between releases, and a pattern that matches nothing does no harm.
+
+# The Python that has this TensorFlow, for the steps of the build that are scripts.
+exports_files(["python"])
 
 # TensorFlow's protocol buffers, with the Abseil, protobuf, Eigen and JsonCpp that it was built with.
 cc_library(
@@ -12,6 +16,7 @@ cc_library(
         "include/tensorflow/core/example/*.pb.h",
         "include/tensorflow/core/framework/*.pb.h",
         "include/tensorflow/core/protobuf/*.pb.h",
+        "include/tsl/protobuf/*.pb.h",
         "include/xla/tsl/protobuf/*.pb.h",
     ]),
     # These change the layout of TensorFlow's types, so they must be what the wheel was built with.
