@@ -17,6 +17,7 @@
 #include "cc/passes/devices.h"
 #include "cc/passes/inlining.h"
 #include "cc/passes/prune.h"
+#include "cc/rewrite/worklist.h"
 
 namespace graph_transforms {
 namespace {
@@ -131,6 +132,8 @@ void CutAndInline(Model& model, Selection& wanted, Remarks& remarks, Original* o
   if (named_outside_calls) Remember(model, original);
   Rewriter rw(graph);
   InlineAllCalls(rw);
+  // Only a SavedModel is written with all signatures. In a GraphDef, tf2onnx would refuse these calls.
+  if (!wanted.all_signatures) ApplyRules(rw, {LstmInliningRule()});
   for (const auto& [node, reason] : rw.declined()) remarks.declined.push_back({"freezing", std::string(node), reason});
   if (named_outside_calls) return;
   graph.interface().Clear();

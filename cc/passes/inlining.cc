@@ -96,7 +96,7 @@ class Inliner {
     std::vector<Node*> nested;
     for (Node* original : originals) {
       Connect(*copies[*original], *original, copies, gate);
-      if (IsCall(*copies[*original])) nested.push_back(copies[*original].node);
+      if (IsCall(*copies[*original]) && !IsLstmCall(*copies[*original])) nested.push_back(copies[*original].node);
     }
 
     std::vector<Output> results;
@@ -233,6 +233,29 @@ int64_t FunctionSizes::Of(const Function& function, int depth) {
 
 bool IsCall(const Node& node) { return IsPartitionedCall(node) || node.graph().library().Find(node.op()); }
 
+bool IsLstmCall(const Node& node) {
+  constexpr int kArgumentsWithoutMask = 6, kState = 1;
+  const Function* function =
+      IsPartitionedCall(node) ? node.graph().library().Find(node.attr("f").func().name()) : nullptr;
+  if (!function || node.input_count() != kArgumentsWithoutMask) return false;
+  if (!absl::StartsWith(FunctionAttr(*function, "api_implements").s(), "lstm_")) return false;
+  const AttrValue shapes = FunctionAttr(*function, "_input_shapes");
+  const PartialShape state = shapes.list().shape_size() > kState ? ShapeOf(shapes.list().shape(kState)) : std::nullopt;
+  return state && ElementCount(*state) > 0 && FunctionAttr(*function, "api_preferred_device").s() == "CPU";
+}
+
+Rule LstmInliningRule() {
+  const auto apply = [](Node& node, Rewriter& rw) {
+    if (IsLstmCall(node)) InlineCalls(rw, {&node});
+  };
+  return {"inline_lstm_calls",
+          {"PartitionedCall", "StatefulPartitionedCall"},
+          "Inlines the LSTM layers of `tf_keras` that TensorFlow Lite would turn into one op.",
+          apply,
+          Rule::kEarly,
+          Rule::kTensorFlow};
+}
+
 void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls, GroupedConvolutions grouped) {
   Inliner inliner(rw, grouped);
   std::vector<Node*> pending(calls.rbegin(), calls.rend());
@@ -249,7 +272,7 @@ void InlineAllCalls(Rewriter& rw, GroupedConvolutions grouped) {
   if (graph.library().functions().empty() && !graph.pool().MayUseOp("PartitionedCall")) return;
   std::vector<Node*> calls;
   for (Node* node : TopologicalOrder(graph)) {
-    if (IsCall(*node) && !node->fed()) calls.push_back(node);
+    if (IsCall(*node) && !node->fed() && !IsLstmCall(*node)) calls.push_back(node);
   }
   InlineCalls(rw, calls, grouped);
 }

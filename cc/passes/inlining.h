@@ -2,12 +2,17 @@
 
 #include <vector>
 
-#include "cc/rewrite/rewriter.h"
+#include "cc/rewrite/rule.h"
 
 namespace graph_transforms {
 
 // A PartitionedCall, a StatefulPartitionedCall, or a node whose op is a library function.
 bool IsCall(const Node& node);
+
+// A call of the function in which tf_keras wraps an LSTM that has a fixed batch size and no mask. TensorFlow Lite
+// replaces that function by one op, so such a call is inlined only when it is named, or by this rule.
+bool IsLstmCall(const Node& node);
+Rule LstmInliningRule();
 
 // A few small functions that each call the next twice can stand for more nodes than any memory holds.
 inline constexpr int64_t kMostInlinedNodes = 2'000'000;

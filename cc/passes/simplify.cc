@@ -7,6 +7,7 @@
 #include "cc/passes/constant_folding.h"
 #include "cc/passes/duplicates.h"
 #include "cc/passes/function_bodies.h"
+#include "cc/passes/inlining.h"
 #include "cc/passes/prune.h"
 #include "cc/rewrite/worklist.h"
 #include "cc/rules/layer_folding.h"
@@ -43,6 +44,7 @@ Rules AllRules(const FoldingLimits& limits, Rule::Target target, FunctionSimplif
       ArithmeticRules(),
       {LayerFoldingRule(Foldable::kBoth, SharedWeights::kKeepOne)},
       SliceRules(),
+      {LstmInliningRule()},
       // At a loop, the later rules are tried only once its body is as simple as it gets.
       {SpecializingRule(functions)},
       LoopRules(),

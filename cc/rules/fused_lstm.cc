@@ -93,22 +93,27 @@ void Fuse(Rewriter& rw, const Loop& loop, const Lstm& lstm, Output x, const std:
   for (Node* stack : stacks) rw.Replace(*stack, {fused, kOutputsPort});
 }
 
+bool TryToFuse(Rewriter& rw, const Loop& loop, Node& split) {
+  const std::optional<Lstm> lstm = MatchLstm(loop, split);
+  const std::optional<Output> x = lstm ? SequenceOf(rw, loop, lstm->gates.x) : std::nullopt;
+  if (!x || OutputType(*x) != tensorflow::DT_FLOAT) return false;
+  const Dims shape = *rw.shapes().Symbolic(*x);
+  if (!ShapesFit(rw, loop, *lstm, shape)) return false;
+  const std::optional<std::vector<Node*>> stacks = StacksOfOutputs(rw, loop, *lstm, shape[0]);
+  if (stacks) Fuse(rw, loop, *lstm, *x, *stacks);
+  return stacks.has_value();
+}
+
 void FuseLstm(Node& node, Rewriter& rw) {
   const std::optional<Loop> loop = Loop::Of(node);
   if (!loop || node.ReadPorts().empty() || !MayWrite(rw.graph(), Since::kBlockLstmV2)) return;
   for (Node& inner : *loop->body().graph) {
-    const std::optional<Lstm> lstm = MatchLstm(*loop, inner);
-    if (!lstm) continue;
-    const auto decline = [&](std::string_view why) { rw.Decline(node, "this LSTM is not fused, as ", why); };
-    const std::optional<Output> x = SequenceOf(rw, *loop, lstm->gates.x);
-    if (!x) return decline("it is not certain to take one step for each row of its input");
-    if (OutputType(*x) != tensorflow::DT_FLOAT) return decline("it is not float32");
-    const Dims shape = *rw.shapes().Symbolic(*x);
-    if (!ShapesFit(rw, *loop, *lstm, shape))
-      return decline("its states are not certain to have the batch size of its input");
-    const std::optional<std::vector<Node*>> stacks = StacksOfOutputs(rw, *loop, *lstm, shape[0]);
-    if (!stacks) return decline("its loop does more than compute its outputs and states");
-    return Fuse(rw, *loop, *lstm, *x, *stacks);
+    const auto is_gate = [](const Use& use) { return use.reader->Is("Sigmoid"); };
+    if (!inner.Is("Split") || std::count_if(inner.uses().begin(), inner.uses().end(), is_gate) != 3) continue;
+    if (TryToFuse(rw, *loop, inner)) return;
+    return rw.Decline(node,
+                      "this LSTM is not fused. That takes float32, the usual activations, no mask, one step for each "
+                      "row of the input, and states that are certain to have the input's batch size");
   }
 }
 

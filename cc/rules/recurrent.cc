@@ -1,7 +1,6 @@
 // Recurrent layers: loops that read one row of a sequence in each step, and update a state.
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "cc/rewrite/site_editor.h"
 #include "cc/rules/recurrent_cells.h"
 #include "cc/rules/rules.h"
@@ -9,17 +8,26 @@
 namespace graph_transforms {
 namespace {
 
-// Each step of a recurrent layer needs the one before, so making room for several at once only costs time.
-void RunStepsInTurn(Node& node, Rewriter&) {
-  const std::optional<Loop> loop = Loop::Of(node);
-  if (!loop || node.attr("parallel_iterations").i() == 1) return;
+// Whether the node is of the plain kinds that cells are made of, which every device has kernels for.
+bool IsPartOfCell(const Node& node) {
+  return node.device().empty() && (IsUnary(node) || IsBinary(node) || IsReshaping(node) ||
+                                   node.IsAnyOf({"_Arg", "_Retval", "Const", "Identity", "MatMul", "BiasAdd", "Split",
+                                                 "SplitV", "StridedSlice", "ConcatV2", "Cast", "Tile", "Select",
+                                                 "SelectV2", "ZerosLike", "TensorListGetItem", "TensorListSetItem"}));
+}
+
+// TensorFlow turns a While into Switch and Merge nodes as it loads it, so that steps can overlap and span devices. A
+// cell's steps cannot overlap, so that only costs time, and tf2onnx cannot convert tensor lists in that form.
+void KeepLoopWhole(Node& node, Rewriter&) {
+  constexpr std::string_view kLowerAttr = "_lower_using_switch_merge";
+  const std::optional<Loop> loop = node.attr(kLowerAttr).b() ? Loop::Of(node) : std::nullopt;
+  if (!loop || !loop->Limit()) return;
   bool multiplies_state = false;
   for (Node& inner : *loop->body().graph) {
-    // Such work on later inputs could overlap with the steps.
-    if (absl::StrContains(inner.op(), "Conv") || CallSite::Of(inner)) return;
+    if (!IsPartOfCell(inner)) return;
     multiplies_state |= inner.Is("MatMul") && loop->VariableOf(inner.input(0)) && !loop->Fixed(inner.input(0));
   }
-  if (multiplies_state) node.SetInt("parallel_iterations", 1);
+  if (multiplies_state) node.SetBool(kLowerAttr, false);
 }
 
 // The variable that an inner tensor is the next value of.
@@ -198,11 +206,11 @@ Rules RecurrentRules(Rule::Target target) {
                    "this recurrent layer keeps the form that converters turn into one op. If the model is for "
                    "TensorFlow alone, optimize_for_inference(target=tensorflow) makes it faster"),
        Rule::kLate},
-      {"run_steps_in_turn",
+      {"keep_loop_whole",
        {"While", "StatelessWhile"},
-       "Sets a recurrent layer's `parallel_iterations` to 1.",
-       RunStepsInTurn,
-       Rule::kLate},
+       "Has TensorFlow run a recurrent layer's loop as it is, and not as Switch and Merge nodes.",
+       KeepLoopWhole,
+       Rule::kLast},
   };
 }
 

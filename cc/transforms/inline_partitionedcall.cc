@@ -1,10 +1,14 @@
 #include "cc/passes/inlining.h"
 #include "cc/pipeline/registry.h"
+#include "cc/rewrite/worklist.h"
 
 namespace graph_transforms {
 namespace {
 
-void InlinePartitionedCall(TransformFuncContext&, Rewriter& rw) { InlineAllCalls(rw); }
+void InlinePartitionedCall(TransformFuncContext&, Rewriter& rw) {
+  InlineAllCalls(rw);
+  ApplyRules(rw, {LstmInliningRule()});
+}
 
 REGISTER_GRAPH_TRANSFORM("inline_partitionedcall", InlinePartitionedCall)
     .Help(

@@ -1,0 +1,113 @@
+"""Recurrent layers convert at least as well after optimize_for_inference as before it."""
+
+import collections
+
+import keras
+import numpy as np
+import onnxruntime
+import pytest
+import tensorflow as tf
+import tf2onnx
+import tf_keras
+from tensorflow.lite.tools import flatbuffer_utils
+
+from graph_transforms import transform_file
+from models import saving
+from support import graphs
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # From Keras and TensorFlow Lite, about themselves.
+
+STEPS, DEPTH = 5, 3
+X = np.random.RandomState(0).randn(2, STEPS, DEPTH).astype("f")
+X[:, -1] = 0  # A step for Masking to find.
+
+LAYERS = {
+    "lstm": lambda layers: [layers.LSTM(4)],
+    "stacked": lambda layers: [layers.LSTM(4, return_sequences=True), layers.LSTM(4), layers.Dense(2)],
+    "bidirectional": lambda layers: [layers.Bidirectional(layers.LSTM(4, return_sequences=True))],
+    "gru": lambda layers: [layers.GRU(4, return_sequences=True)],
+    "bidirectional_gru": lambda layers: [layers.Bidirectional(layers.GRU(4))],
+    "simple": lambda layers: [layers.SimpleRNN(4)],
+    "masked": lambda layers: [layers.Masking(), layers.LSTM(4)],
+}
+
+
+def export(folder, library, kind, batch):
+    """Returns the SavedModel, an input and its output."""
+    model = library.Sequential([library.Input(batch_shape=(batch, STEPS, DEPTH)), *LAYERS[kind](library.layers)])
+    random = np.random.RandomState(1)
+    for weight in model.trainable_weights:
+        weight.assign(random.uniform(-1, 1, weight.shape))
+    spec, path = tf.TensorSpec((batch, STEPS, DEPTH), name="x"), folder / "saved"
+    if library is keras:
+        model.export(path, verbose=False, input_signature=[spec])
+    else:
+        tf.saved_model.save(model, path, tf.function(lambda x: model(x), autograph=False).get_concrete_function(spec))
+    return path, X[:batch], np.asarray(model(X[:batch]))
+
+
+def lite_ops(folder, x, expected):
+    """The ops for each signature in a SavedModel's conversion, whose result is checked."""
+    content = tf.lite.TFLiteConverter.from_saved_model(str(folder)).convert()
+    interpreter = tf.lite.Interpreter(model_content=content)
+    graphs.assert_close([expected], interpreter.get_signature_runner("serving_default")(x=x).values())
+    model = flatbuffer_utils.convert_bytearray_to_object(content)
+    operators = (operator for graph in model.subgraphs for operator in graph.operators or [])
+    ops = collections.Counter(flatbuffer_utils.opcode_to_name(model, each.opcodeIndex) for each in operators)
+    return collections.Counter({op: count / len(model.signatureDefs) for op, count in ops.items()})
+
+
+def onnx_ops(path, x, expected):
+    """The same through tf2onnx, for a SavedModel or a GraphDef."""
+    if path.is_dir():
+        graph, inputs, outputs = tf2onnx.tf_loader.from_saved_model(str(path), None, None)
+    else:
+        graph, inputs, outputs = tf2onnx.tf_loader.from_graphdef(str(path), ["x:0"], ["output_0:0"])
+    model, _ = tf2onnx.convert.from_graph_def(graph, input_names=inputs, output_names=outputs, opset=17)
+    graphs.assert_close([expected], onnxruntime.InferenceSession(model.SerializeToString()).run(None, {inputs[0]: x}))
+    nodes = list(model.graph.node)
+    for node in nodes:
+        nodes += [inner for attribute in node.attribute for inner in attribute.g.node]
+    return collections.Counter(node.op_type for node in nodes)
+
+
+def cases(of_keras, of_tf_keras):
+    pairs = [(keras, kind) for kind in of_keras] + [(tf_keras, kind) for kind in of_tf_keras]
+    return pytest.mark.parametrize(("library", "kind"), pairs, ids=[f"{a.__name__}-{kind}" for a, kind in pairs])
+
+
+@cases(["bidirectional", "bidirectional_gru", "masked"], ["stacked", "bidirectional", "gru", "simple"])
+def test_a_batch_of_one_has_no_more_ops_in_tensorflow_lite(tmp_path, library, kind):
+    path, *sample = export(tmp_path, library, kind, batch=1)
+    before, after = lite_ops(path, *sample), lite_ops(saving.resaved(path), *sample)
+    assert after.total() <= before.total()
+    assert after["UNIDIRECTIONAL_SEQUENCE_LSTM"] == before["UNIDIRECTIONAL_SEQUENCE_LSTM"]
+
+
+@cases(["stacked", "gru", "masked"], ["lstm"])
+def test_a_free_batch_converts_to_tensorflow_lite_once_it_is_pinned(tmp_path, library, kind):
+    path, *sample = export(tmp_path, library, kind, batch=None)
+    assert "WHILE" in lite_ops(saving.resaved(path, input_shape=f"x:2,{STEPS},{DEPTH}"), *sample)
+
+
+@cases(["stacked", "bidirectional", "gru", "bidirectional_gru", "simple", "masked"], ["lstm", "gru"])
+@pytest.mark.parametrize("batch", [None, 1])
+def test_tf2onnx_takes_both_formats_and_makes_no_more_ops(tmp_path, library, kind, batch):
+    path, *sample = export(tmp_path, library, kind, batch)
+    before = onnx_ops(path, *sample)
+    transform_file(path, tmp_path / "frozen.pb")
+    for result in (saving.resaved(path), tmp_path / "frozen.pb"):
+        after = onnx_ops(result, *sample)
+        assert after.total() <= before.total() and after["Loop"] <= before["Loop"]
+
+
+@pytest.mark.parametrize(
+    ("transforms", "expected"),
+    [("optimize_for_inference(target=tensorflow)", "BlockLSTMV2"), ("inline_partitionedcall", "StatelessWhile")],
+)
+def test_the_call_that_tensorflow_lite_knows_is_inlined_on_request(tmp_path, transforms, expected):
+    path, x, y = export(tmp_path, tf_keras, "lstm", batch=1)
+    folder = saving.resaved(path, transforms=transforms)
+    ops = saving.all_ops(saving.meta_graph(folder).graph_def)
+    assert ops.isdisjoint(saving.CALLS) and expected in ops
+    saving.assert_serves(folder, {"x": x}, {"output_0": y})
