@@ -5,6 +5,7 @@ Every command starts here, so this imports nothing slow, least of all the tensor
 
 import ctypes
 import os
+import sys
 
 from graph_transforms import _releases
 
@@ -50,11 +51,15 @@ def _load_quietly(library: str) -> None:
             os.close(stderr)
 
 
-_load_quietly(os.path.join(_matching_tensorflow(), _releases.LIBRARY))
+_FRAMEWORK = os.path.join(_matching_tensorflow(), _releases.LIBRARY)
+_load_quietly(_FRAMEWORK)
 
 try:
     import graph_transforms._native as native
 except ImportError as error:
     raise ImportError(f"graph-transforms cannot load its extension: {error}. {_REBUILD}") from None
+
+_RUNNER = [os.path.join(os.path.dirname(__file__), "_runner.py"), _FRAMEWORK, native.__file__]
+native.set_runner_command([os.fsencode(word) for word in (sys.executable or "", "-I", "-S", *_RUNNER)])
 
 __all__ = ["native"]
