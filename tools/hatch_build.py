@@ -1,34 +1,18 @@
-"""Hatchling's hooks: they tie a wheel to one release of TensorFlow, and compile the extension against it."""
+"""The build back end's hook: compiles the extension with Bazel for wheels and editable installs."""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.builders.wheel import WheelBuilderConfig
-from hatchling.metadata.plugin.interface import MetadataHookInterface
 
-sys.path.insert(0, str(Path(__file__).parents[1]))  # Hatchling loads this file by its path.
-from tools import bazel_build, build_backend
+from tools import bazel_build
 from tools.target import NEWEST, target_tensorflow
 
 # tools/setup sets this: in a checkout, tools/build compiles incrementally against the TensorFlow in .venv.
 SKIP_COMPILE = bool(os.environ.get("GRAPH_TRANSFORMS_SKIP_COMPILE"))
-
-
-class ReleaseHook(MetadataHookInterface):
-    def update(self, metadata: dict[str, Any]) -> None:
-        metadata["version"] = self.config["version"]
-        if build_backend.building_sdist:  # It serves every release, so its requirements stay dynamic.
-            return
-        found = target_tensorflow()
-        distribution, release = (found.distribution, found.release) if found else ("tensorflow", NEWEST)
-        metadata["version"] += f"+tf{release}"
-        metadata["dependencies"] = [*self.config["dependencies"]]
-        if distribution:
-            metadata["dependencies"].append(f"{distribution}=={release}.*")
 
 
 class ExtensionHook(BuildHookInterface[WheelBuilderConfig]):

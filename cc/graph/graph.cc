@@ -204,7 +204,7 @@ void Graph::RepairColocation() {
     AttrValue repaired;
     for (std::string_view entry : entries) {
       if (!absl::ConsumePrefix(&entry, kPrefix)) {
-        repaired.mutable_list()->add_s(entry);
+        repaired.mutable_list()->add_s(std::string(entry));
       } else if (const Node* target = target_of(entry)) {
         repaired.mutable_list()->add_s(absl::StrCat(kPrefix, target->name()));
       }

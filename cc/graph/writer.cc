@@ -221,7 +221,7 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
                                               std::string_view name) {
   auto shell = Parse<FunctionDef>(wire::Without(original.encoded().view(), FunctionDef::kNodeDefFieldNumber));
   OpDef& signature = *shell.mutable_signature();
-  signature.set_name(name);
+  signature.set_name(std::string(name));
 
   SignatureWriter(shell, body).Write();
   NodeMap<std::string_view> argument_names;
@@ -241,7 +241,7 @@ std::shared_ptr<const Function> WriteFunction(const Function& original, const Fu
   signature.clear_control_output();
   shell.clear_control_ret();
   for (const auto& [key, node] : body.control_results) {
-    signature.add_control_output(key);
+    signature.add_control_output(std::string(key));
     (*shell.mutable_control_ret())[key] = node->name();
   }
 
@@ -264,8 +264,8 @@ NodeDef ToNodeDef(const Node& node, bool with_value) {
 
 NodeDef ToKernelNodeDef(const Node& node) {
   NodeDef def;
-  def.set_name(node.name());
-  def.set_op(node.op());
+  def.set_name(std::string(node.name()));
+  def.set_op(std::string(node.op()));
   for (const Output& edge : node.inputs()) def.add_input(SpellEdge(edge));
   auto& attrs = *def.mutable_attr();
   for (const Attr* attr : node.attrs()) {

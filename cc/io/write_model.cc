@@ -59,7 +59,7 @@ std::vector<std::pair<std::string, Tensor>> MoveWeightsToVariables(Graph& graph,
 
     tf::VariableDef variable;
     variable.set_variable_name(TensorOf(handle));
-    variable.set_initializer_name(assign.name());
+    variable.set_initializer_name(std::string(assign.name()));
     variable.set_snapshot_name(TensorOf(node));
     variable.set_is_resource(true);
     (*meta.mutable_collection_def())["variables"].mutable_bytes_list()->add_value(Serialize(variable));
@@ -68,7 +68,7 @@ std::vector<std::pair<std::string, Tensor>> MoveWeightsToVariables(Graph& graph,
   tf::SaverDef& saver = *meta.mutable_saver_def();
   saver.set_filename_tensor_name(TensorOf(path));
   saver.set_save_tensor_name(TensorOf(path));
-  saver.set_restore_op_name(restore_all.name());
+  saver.set_restore_op_name(std::string(restore_all.name()));
   saver.set_version(tf::SaverDef::V2);
   return values;
 }
@@ -90,7 +90,7 @@ tf::MetaGraphDef Describe(const Model& model, Graph& graph) {
       main_op = &graph.Add("init", "NoOp");
       for (Node* initializer : initializers) main_op->AddControl(*initializer);
     }
-    (*meta.mutable_collection_def())[kMainOpCollection].mutable_node_list()->add_value(main_op->name());
+    (*meta.mutable_collection_def())[kMainOpCollection].mutable_node_list()->add_value(std::string(main_op->name()));
   }
   return meta;
 }

@@ -29,4 +29,4 @@ joined_sources = rule(
 def joined_library(name, srcs, hdrs, deps, **kwargs):
     """A cc_library whose sources are joined."""
     joined_sources(name = name + "_units", srcs = srcs, hdrs = hdrs, deps = deps)
-    native.cc_library(name = name, srcs = [name + "_units"], hdrs = hdrs, deps = deps, **kwargs)
+    native.cc_library(name = name, srcs = [name + "_units"], hdrs = hdrs, deps = deps, linkstatic = True, **kwargs)
