@@ -38,3 +38,9 @@ def test_turning_verification_off_wins_over_its_settings(batch):
 def test_a_list_of_names_may_be_given_in_parts(batch):
     batch.run(batch.model("a"), "--outputs=y", "--outputs=read", "--no_verify")
     assert batch.report()["a"]["outputs"] == ["y", "read"]
+
+
+def test_a_model_that_cannot_be_checked_fails_only_if_verification_was_asked_for(batch):
+    model = batch.model("a", op="NoSuchOp")
+    assert export(model, batch.out).models[0].not_verified
+    assert "not verified" in export(model, batch.out, verify=True).models[0].error

@@ -91,3 +91,19 @@ def test_a_checkpoint_that_a_transform_reads_counts_as_a_setting(batch, monkeypa
             session.run(table.assign([[0.0], [weight]]))
             saver.save(session, "training/weights", write_meta_graph=False)
             assert statuses(batch, "t", outputs="y", transforms=transforms) == [status]
+
+
+@pytest.mark.parametrize("graph_file", ["t.pbtxt", "t.meta"])
+def test_input_checkpoint_counts_as_a_setting(batch, monkeypatch, graph_file):
+    monkeypatch.chdir(batch.folder)
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        scale = v1.get_variable("scale", [])
+        tf.multiply(v1.placeholder(tf.float32, [2]), scale, name="y")
+        saver = v1.train.Saver()
+        tf.io.write_graph(graph, ".", "t.pbtxt")
+        saver.export_meta_graph("t.meta")
+        for weight, status in (2.0, "ok"), (2.0, "skipped"), (7.0, "ok"):
+            session.run(scale.assign(weight))
+            saver.save(session, "training/weights", write_meta_graph=False)
+            (model,) = export(graph_file, "out", outputs="y", input_checkpoint="training", verify=False).models
+            assert (model.status, model.error) == (status, None)

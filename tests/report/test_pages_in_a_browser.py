@@ -84,7 +84,7 @@ def test_a_run_s_page_draws_its_figures_to_scale(show):
 
 
 def test_names_stay_text_on_the_command_s_page(show):
-    flags = {"transforms": "remove_nodes(op=Identity)", "outputs": MARKUP, "report": "run.html"}
+    flags = {"transforms": "remove_nodes(op=Identity)", "report": "run.html"}
     assert command("transform_graph", in_graph=model_with_markup(), out_graph="out.pb", **flags).returncode == 0
     page = show("run.html")
     assert (page.title(), page.inner_text("h1")) == (f"Report: {MARKUP}.pb", f"{MARKUP}.pb")
