@@ -10,6 +10,7 @@ package(default_visibility = ["//visibility:public"])
         "summarize_graph",
         "compare_graphs",
         "strip_pruning_vars",
+        "benchmark_model",
     ]
 ]
 

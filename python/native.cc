@@ -175,6 +175,7 @@ PYBIND11_MODULE(_native, module) {
 
   module.def("transform_graph", ParseFlagsAndTransformGraph, WithoutGil());
   module.def("summarize_graph", ParseFlagsAndSummarizeGraph, WithoutGil());
+  module.def("benchmark_model", ParseFlagsAndBenchmarkModel, WithoutGil());
   module.def("compare_graphs", ParseFlagsAndCompareGraphs, WithoutGil());
   module.def("strip_pruning_vars", ParseFlagsAndStripPruningVars, WithoutGil());
 }

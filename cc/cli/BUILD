@@ -7,6 +7,7 @@ PROGRAMS = [
     "summarize_graph",
     "compare_graphs",
     "strip_pruning_vars",
+    "benchmark_model",
 ]
 
 layer(
@@ -34,6 +35,7 @@ layer(
             "ParseFlagsAndSummarizeGraph",
             "ParseFlagsAndCompareGraphs",
             "ParseFlagsAndStripPruningVars",
+            "ParseFlagsAndBenchmarkModel",
         ],
     )
 ]

@@ -10,5 +10,6 @@ int ParseFlagsAndTransformGraph(const std::vector<std::string>& arguments);
 int ParseFlagsAndSummarizeGraph(const std::vector<std::string>& arguments);
 int ParseFlagsAndCompareGraphs(const std::vector<std::string>& arguments);
 int ParseFlagsAndStripPruningVars(const std::vector<std::string>& arguments);
+int ParseFlagsAndBenchmarkModel(const std::vector<std::string>& arguments);
 
 }  // namespace graph_transforms

@@ -44,20 +44,21 @@ std::string ShellWord(const std::string& word) {
              : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
-std::string BenchmarkLines(const Summary& summary, const std::string& path) {
+// `choice` holds the flags that chose within a SavedModel.
+std::string BenchmarkLines(const Summary& summary, const std::string& path, const std::string& choice) {
   std::vector<Summary::TensorEntry> layers = summary.inputs;
   if (!summary.variables_are_saved) layers.insert(layers.end(), summary.variables.begin(), summary.variables.end());
   const auto name = [](const auto& entry) { return entry.name; };
   const auto type = [](const auto& layer) { return TypeName(layer.dtype); };
   const auto shape = [](const auto& layer) { return absl::StrJoin(layer.shape.value_or(Dims()), ","); };
-  return Line("To use with tensorflow/tools/benchmark:benchmark_model try these arguments:") +
-         Line("bazel run tensorflow/tools/benchmark:benchmark_model -- --graph=", ShellWord(path),
-              " --show_flops --input_layer=", ShellWord(Joined(layers, ",", name)),
-              " --input_layer_type=", Joined(layers, ",", type), " --input_layer_shape=", Joined(layers, ":", shape),
-              " --output_layer=", ShellWord(Joined(summary.outputs, ",", name)));
+  return Line("To time it, try:") + Line("benchmark_model --graph=", ShellWord(path), choice,
+                                         " --show_flops --input_layer=", ShellWord(Joined(layers, ",", name)),
+                                         " --input_layer_type=", Joined(layers, ",", type),
+                                         " --input_layer_shape=", Joined(layers, ":", shape),
+                                         " --output_layer=", ShellWord(Joined(summary.outputs, ",", name)));
 }
 
-void PrintSummary(const Summary& summary, const std::string& path) {
+void PrintSummary(const Summary& summary) {
   const auto output = [](const Summary::OutputEntry& entry) {
     return absl::StrCat("(name=", entry.name, ", op=", entry.op, ") ");
   };
@@ -82,7 +83,6 @@ void PrintSummary(const Summary& summary, const std::string& path) {
     std::cout << "Weights: " << Joined(summary.weight_bytes, ", ", bytes)
               << absl::StrFormat("; %.2f%% of the float constants' values are zeros\n", 100 * summary.zero_share);
   }
-  std::cout << BenchmarkLines(summary, path);
 }
 
 void PrintStructure(const Graph& graph) {
@@ -118,7 +118,12 @@ int ParseFlagsAndSummarizeGraph(const std::vector<std::string>& arguments) {
     const Model model = ReadModelToSummarize(in_graph, signature, SplitNames(tags), dangling);
     const Summary summary = Summarize(model, dangling);
     if (format == "json") std::cout << ToJson(summary) << "\n";
-    if (format == "text") PrintSummary(summary, in_graph);
+    if (format == "text") {
+      PrintSummary(summary);
+      const std::string choice = (signature.empty() ? "" : " --signature=" + ShellWord(signature)) +
+                                 (tags.empty() ? "" : " --tags=" + ShellWord(tags));
+      std::cout << BenchmarkLines(summary, in_graph, choice);
+    }
     if (print_structure) PrintStructure(*model.graph);
     return 0;
   });

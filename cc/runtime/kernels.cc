@@ -12,6 +12,7 @@
 #include "cc/runtime/releases.h"
 #include "cc/tensor/error.h"
 #include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/util/port.h"
 
 namespace tensorflow {
 // Exported by the wheel, which ships no header for it.
@@ -67,6 +68,8 @@ void LoadKernels() {
   }();
   if (!problem.empty()) throw Failure("cannot load TensorFlow's kernels: ", problem, ". Reinstall tensorflow");
 }
+
+bool UsesOneDnn() { return tensorflow::IsMklEnabled(); }
 
 void LoadOpLibrary(const std::string& path) {
   LoadKernels();

@@ -8,6 +8,9 @@ namespace graph_transforms {
 // Loads libtensorflow_cc, which holds the kernels and shape functions. It takes longer than most transforms do.
 void LoadKernels();
 
+// Whether TensorFlow uses oneDNN in this process, by its own choice for the processor or by TF_ENABLE_ONEDNN_OPTS.
+bool UsesOneDnn();
+
 // Loads a library of custom ops.
 void LoadOpLibrary(const std::string& path);
 

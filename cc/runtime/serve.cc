@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -51,6 +52,13 @@ void Adapt(google::protobuf::RepeatedPtrField<tf::NodeDef>& nodes, const Session
   }
 }
 
+std::string WithoutValues(tf::RunMetadata& metadata) {
+  for (tf::GraphDef& graph : *metadata.mutable_partition_graphs()) {
+    for (tf::NodeDef& node : *graph.mutable_node()) node.mutable_attr()->erase("value");
+  }
+  return Serialize(metadata);
+}
+
 class Server {
  public:
   explicit Server(Channel& channel) : channel_(channel) {}
@@ -61,6 +69,7 @@ class Server {
     const auto op_libraries = channel_.Receive<Names>();
     auto graph_def = channel_.Receive<std::string>();
     weights_ = channel_.Receive<Feeds>();
+    seconds_ = 0;
     Reply([&] {
       std::error_code ignored;
       std::filesystem::current_path(folder, ignored);
@@ -74,6 +83,8 @@ class Server {
       *tf_options.config.mutable_graph_options() = GraphOptionsFor(options);
       (*tf_options.config.mutable_device_count())["GPU"] = 0;
       tf_options.config.set_allow_soft_placement(true);
+      tf_options.config.set_intra_op_parallelism_threads(options.threads);
+      tf_options.config.set_inter_op_parallelism_threads(options.threads);
       tf::Session* session = nullptr;
       Check(tf::NewSession(tf_options, &session));
       session_.reset(session);
@@ -82,7 +93,7 @@ class Server {
     });
   }
 
-  void Run() {
+  void Run(bool trace) {
     auto feeds = channel_.Receive<Feeds>();
     const auto outputs = channel_.Receive<Names>();
     const auto targets = channel_.Receive<Names>();
@@ -91,7 +102,12 @@ class Server {
       std::vector<std::pair<std::string, tf::Tensor>> inputs;
       for (const auto& [name, value] : feeds) inputs.emplace_back(name, ToTensorFlow(value));
       std::vector<tf::Tensor> fetched;
-      Check(session_->Run(inputs, outputs, targets, &fetched));
+      tf::RunOptions options;
+      options.set_trace_level(trace ? tf::RunOptions::SOFTWARE_TRACE : tf::RunOptions::NO_TRACE);
+      options.set_output_partition_graphs(trace);
+      tf::RunMetadata metadata;
+      Check(session_->Run(options, inputs, outputs, targets, &fetched, &metadata));
+      if (trace) return Feeds{{"", Tensor({}, {WithoutValues(metadata)})}};
       Feeds results;
       for (size_t i = 0; i < fetched.size(); ++i) {
         const std::optional<Tensor> result = FromTensorFlow(fetched[i]);
@@ -121,6 +137,7 @@ class Server {
   void Reply(absl::FunctionRef<Feeds()> work) {
     Feeds results;
     absl::Status status;
+    const auto start = std::chrono::steady_clock::now();
     try {
       results = work();
     } catch (const Error& error) {
@@ -128,11 +145,13 @@ class Server {
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("it needs more memory than there is");
     }
-    channel_.Send(status.code(), std::string(status.message()), results, Usage{PeakBytes()});
+    seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    channel_.Send(status.code(), std::string(status.message()), results, Usage{PeakBytes(), seconds_});
   }
 
   Channel& channel_;
   Feeds weights_;
+  double seconds_ = 0;
   std::unique_ptr<tf::Session> session_;
 };
 
@@ -166,7 +185,7 @@ void ServeSessions() {
     while (true) {
       const auto request = channel.Receive<Session::Request>();
       if (request == Session::kLoad) server.Load();
-      if (request == Session::kRun) server.Run();
+      if (request == Session::kRun || request == Session::kTrace) server.Run(request == Session::kTrace);
       if (request == Session::kClose) server.Close();
     }
   } catch (const std::exception&) {

@@ -49,7 +49,7 @@ bool IsRandom(const Op& op) {
   return op.def() && std::any_of(op.def()->attr().begin(), op.def()->attr().end(), is_seed);
 }
 
-Executable::Executable(const Graph& original) {
+Executable::Executable(const Graph& original, Weights how) {
   bool has_custom_op = CheckNodes(original);
   for (const auto& function : original.library().functions()) {
     const FunctionBody& body = function->body();
@@ -64,7 +64,7 @@ Executable::Executable(const Graph& original) {
     node.RemoveAttr(kColocationAttr);
     node.RemoveAttr(kOutputShapesAttr);
   }
-  for (Node* constant : ConstantsToFeed(graph)) {
+  for (Node* constant : how == kFed ? ConstantsToFeed(graph) : std::vector<Node*>()) {
     const Tensor value = *constant->value();
     Node& fed = graph.Add(absl::StrCat(constant->name(), "/fed"), "Placeholder").SetType("dtype", value.dtype());
     weights.emplace_back(fed.name(), value);
@@ -96,7 +96,9 @@ Feeds Session::Ask(const Values&... values) {
   }
 }
 
-Session::Session(const Executable& executable, const SessionOptions& options) : runner_(Runner::Take(options.onednn)) {
+Session::Session(const Executable& executable, const SessionOptions& options)
+    : runner_(options.new_runner ? std::make_unique<Runner>(options.onednn) : Runner::Take(options.onednn)),
+      keep_runner_(!options.new_runner) {
   runner_->channel().LimitWaits(options.seconds);
   std::error_code ignored;
   const std::string folder = std::filesystem::current_path(ignored);
@@ -104,7 +106,7 @@ Session::Session(const Executable& executable, const SessionOptions& options) : 
 }
 
 Session::~Session() {
-  if (!runner_ || usage_.peak_bytes > kLargestKeptRunner) return;
+  if (!runner_ || !keep_runner_ || usage_.peak_bytes > kLargestKeptRunner) return;
   try {
     runner_->channel().Send(kClose);
     Runner::GiveBack(std::move(runner_));
@@ -118,6 +120,10 @@ std::vector<Tensor> Session::Run(const Feeds& feeds, const std::vector<std::stri
   std::vector<Tensor> results;
   for (auto& [name, tensor] : Ask(kRun, feeds, outputs, targets)) results.push_back(std::move(tensor));
   return results;
+}
+
+std::string Session::Trace(const Feeds& feeds, const std::vector<std::string>& outputs) {
+  return Ask(kTrace, feeds, outputs, std::vector<std::string>()).front().second.strings().front();
 }
 
 }  // namespace graph_transforms

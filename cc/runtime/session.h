@@ -22,6 +22,10 @@ struct SessionOptions {
   int seed = 0;
   // The longest that loading, or one run, may take.
   int seconds = 60;
+  // For each of TensorFlow's two pools; 0 leaves it the choice.
+  int threads = 0;
+  // A new runner has a peak of memory, and pools of threads, that are this session's alone.
+  bool new_runner = false;
 };
 
 // Whether the op draws random numbers from a seed in its attributes.
@@ -29,24 +33,26 @@ bool IsRandom(const Op& op);
 
 // A graph in the form that a session takes.
 struct Executable {
-  explicit Executable(const Graph& graph);
+  // TensorFlow's optimisers copy a GraphDef dozens of times, and it cannot hold 2 GiB, so large constants may be fed.
+  enum Weights { kFed, kInGraph };
+  Executable(const Graph& graph, Weights how);
 
   std::string graph_def;
-  // TensorFlow's optimisers copy a GraphDef dozens of times, and it cannot hold 2 GiB, so large constants are fed.
   Feeds weights;
   std::vector<std::string> op_libraries;
 };
 
-// What a runner's process has used so far.
+// What a session has used so far.
 struct Usage {
-  int64_t peak_bytes = 0;
+  int64_t peak_bytes = 0;  // Of its runner.
+  double seconds = 0;      // Inside TensorFlow.
 };
 
 // It runs whatever it is given, so check the graph with ExamineForRunning first. Every failure is an Error.
 class Session {
  public:
   // What a runner is asked to do.
-  enum Request { kLoad, kRun, kClose };
+  enum Request { kLoad, kRun, kTrace, kClose };
 
   Session(const Executable& executable, const SessionOptions& options);
   ~Session();
@@ -54,6 +60,10 @@ class Session {
   // Fetches `outputs`, and runs `targets`.
   std::vector<Tensor> Run(const Feeds& feeds, const std::vector<std::string>& outputs,
                           const std::vector<std::string>& targets = {});
+  // Runs the outputs, and returns an encoded RunMetadata with each node's statistics, and the graphs that were run.
+  std::string Trace(const Feeds& feeds, const std::vector<std::string>& outputs);
+
+  const Usage& usage() const { return usage_; }
   // False after a crash or a timeout, which ends the session.
   bool alive() const { return runner_ != nullptr; }
 
@@ -63,6 +73,7 @@ class Session {
   Feeds Ask(const Values&... values);
 
   std::unique_ptr<Runner> runner_;
+  const bool keep_runner_;
   Usage usage_;
 };
 

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "cc/freeze/signatures.h"
 #include "cc/rewrite/rewriter.h"
 #include "cc/rewrite/shapes.h"
 
@@ -72,6 +71,28 @@ class Describer {
  private:
   Node* Find(std::string_view tensor) const { return graph_.Find(TensorName::Parse(tensor).node); }
 
+  // What the first layer that reads a tensor tells of its shape.
+  PartialShape ShapeThatLayerTakes(Output tensor, int depth = 0) {
+    constexpr int kMostOpsBetween = 6;
+    for (const Use& use : tensor->uses()) {
+      Node& reader = *use.reader;
+      if (use.port != tensor.port) continue;
+      if (use.slot == 0 && reader.IsAnyOf({"Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2"})) {
+        const Dims weights = shapes_.Of(reader.input(1)).value_or(Dims());
+        if (weights.size() == 2 && !reader.attr("transpose_a").b() && !reader.attr("adj_x").b())
+          return Dims{-1, weights[reader.attr("transpose_b").b() || reader.attr("adj_y").b()]};
+        if (weights.size() == 4 && reader.attr("data_format").s() == "NHWC") return Dims{-1, -1, -1, weights[2]};
+      }
+      // The other operand of arithmetic may be what gives the result its shape, as it does for a keep probability.
+      const bool keeps_shape =
+          reader.IsAnyOf({"Identity", "Cast"}) ||
+          (reader.IsAnyOf({"Add", "AddV2", "Sub", "Mul", "RealDiv"}) && use.slot == 0 && ConstantOf(reader.input(1)));
+      if (!keeps_shape || depth == kMostOpsBetween) continue;
+      return ShapeThatLayerTakes(reader, depth + 1);
+    }
+    return std::nullopt;
+  }
+
   InputSpec SpecOf(const std::string& name) {
     const Output tensor = graph_.GetTensor(name, "input");
     InputSpec input{name, OutputType(tensor).value_or(tensorflow::DT_FLOAT), shapes_.Of(tensor),
@@ -84,6 +105,7 @@ class Describer {
       const PartialShape pinned = ShapeOf(now->attr("shape").shape());
       if (pinned && !pinned->empty()) input.shape = Narrowed(input.shape, pinned);
     }
+    input.likely_shape = Narrowed(input.shape, ShapeThatLayerTakes(tensor));
     return input;
   }
 
@@ -96,6 +118,12 @@ class Describer {
 };
 
 }  // namespace
+
+Ends Call::ends() const {
+  Ends ends{{}, outputs};
+  for (const InputSpec& input : inputs) ends.inputs.push_back(input.name);
+  return ends;
+}
 
 std::vector<Call> CallsOf(const Graph& reference, const Graph& result, Model& model) {
   const Interface& interface = result.interface();

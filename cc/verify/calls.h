@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cc/io/model.h"
+#include "cc/freeze/signatures.h"
 #include "cc/verify/sample_inputs.h"
 
 namespace graph_transforms {
@@ -17,6 +17,8 @@ struct Call {
   std::vector<std::string> targets;  // Listed outputs that have no tensor. They run once, first.
   std::vector<std::string> absent;   // Listed outputs that only a transform makes.
   bool feeds_inner_tensor = false;
+
+  Ends ends() const;
 };
 
 // The calls of `reference` that match the interface of `result`, which is the same graph or was made from it.

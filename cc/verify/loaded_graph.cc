@@ -20,10 +20,8 @@ void RefuseHugeResults(const Graph& graph) {
   }
 }
 
-}  // namespace
-
-Setup InitializerSetup(const Graph& graph, const Model& model, const std::vector<Asset>& assets,
-                       const std::vector<std::string>& initializers) {
+Setup WithAssets(const Graph& graph, const Model& model, const std::vector<Asset>& assets,
+                 const std::vector<std::string>& initializers) {
   Setup setup{{}, initializers};
   for (const Asset& asset : assets) {
     const std::string name = graph.interface().CurrentName(asset.tensor);
@@ -33,11 +31,24 @@ Setup InitializerSetup(const Graph& graph, const Model& model, const std::vector
   return setup;
 }
 
+}  // namespace
+
 Setup InitializerSetup(const Graph& graph, const Model& model) {
-  return InitializerSetup(graph, model, model.assets, graph.interface().Names(Interface::kInitializers));
+  return WithAssets(graph, model, model.assets, graph.interface().Names(Interface::kInitializers));
 }
 
-LoadedGraph::LoadedGraph(const Graph& whole, const Ends& ends, std::vector<Setup> setups)
+std::vector<Setup> SetupsOf(const Original& original, const Model& model) {
+  std::vector<Setup> setups;
+  if (const auto& restore = original.restore; restore && !restore->op.empty()) {
+    const Tensor checkpoint({}, {std::filesystem::absolute(restore->checkpoint).native()});
+    setups.push_back({{{restore->path_tensor, checkpoint}}, {restore->op}});
+  }
+  if (!original.init_ops.empty())
+    setups.push_back(WithAssets(*original.graph, model, original.assets, original.init_ops));
+  return setups;
+}
+
+LoadedGraph::LoadedGraph(const Graph& whole, const Ends& ends, std::vector<Setup> setups, Executable::Weights weights)
     : outputs_(ends.outputs), setups_(std::move(setups)) {
   Graph graph = whole;
   Interface& interface = graph.interface();
@@ -56,7 +67,7 @@ LoadedGraph::LoadedGraph(const Graph& whole, const Ends& ends, std::vector<Setup
   graph.library().KeepOnlyNeededBy(graph);
   behavior_ = ExamineForRunning(graph);
   RefuseHugeResults(graph);
-  executable_ = std::make_unique<Executable>(graph);
+  executable_ = std::make_unique<Executable>(graph, weights);
 }
 
 void LoadedGraph::Start(const SessionOptions& options) {

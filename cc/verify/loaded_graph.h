@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cc/freeze/prepare.h"
 #include "cc/freeze/signatures.h"
 #include "cc/runtime/session.h"
 #include "cc/verify/safety.h"
@@ -16,17 +17,17 @@ struct Setup {
   std::vector<std::string> targets;
 };
 
-// Runs `initializers`, with the paths of the assets that the graph has.
-Setup InitializerSetup(const Graph& graph, const Model& model, const std::vector<Asset>& assets,
-                       const std::vector<std::string>& initializers);
-// The same for the graph that transforms work on, and the initialisers in its interface.
+// Runs the initialisers in the graph's interface, with the paths of the model's assets.
 Setup InitializerSetup(const Graph& graph, const Model& model);
+// How the model as it was saved restores its variables and fills its tables.
+std::vector<Setup> SetupsOf(const Original& original, const Model& model);
 
 // The part of a graph between some ends, ready to run. The ends may be any tensors. It keeps no hold on the graph.
 // Every failure is an Error, including the refusal to run a graph that could write files or call out.
 class LoadedGraph {
  public:
-  LoadedGraph(const Graph& graph, const Ends& ends, std::vector<Setup> setups = {});
+  LoadedGraph(const Graph& graph, const Ends& ends, std::vector<Setup> setups = {},
+              Executable::Weights weights = Executable::kFed);
 
   // Starts a new session, in which all state is as the setups leave it. The first run does so if no one has.
   void Start(const SessionOptions& options = {});
@@ -39,6 +40,8 @@ class LoadedGraph {
   std::vector<Tensor> Run(const Feeds& feeds, const std::vector<std::string>& outputs,
                           const std::vector<std::string>& targets = {});
 
+  // That of the latest start.
+  Session& session() { return *session_; }
   const Behavior& behavior() const { return behavior_; }
 
  private:

@@ -44,14 +44,7 @@ std::optional<std::string> WhyNotCallable(const Call& call, const Graph& result)
 
 Reference::Reference(const Original& original, const Graph& result, Model& model, const ReferenceOptions& options)
     : model_(model), options_(options) {
-  std::vector<Setup> setups;
-  if (const auto& restore = original.restore; restore && !restore->op.empty()) {
-    const Tensor checkpoint({}, {std::filesystem::absolute(restore->checkpoint).native()});
-    setups.push_back({{{restore->path_tensor, checkpoint}}, {restore->op}});
-  }
-  if (!original.init_ops.empty() || !result.interface().empty(Interface::kInitializers))
-    setups.push_back(InitializerSetup(*original.graph, model, original.assets, original.init_ops));
-  Prepare(*original.graph, result, setups);
+  Prepare(*original.graph, result, SetupsOf(original, model));
 }
 
 Reference::Reference(const Graph& graph, Model& model, const ReferenceOptions& options)
@@ -87,11 +80,9 @@ void Reference::AddTrials(const Graph& reference, const std::vector<Setup>& setu
   try {
     // A graph is cut at an inner tensor that is fed, which another signature may need to compute.
     if (calls.size() == 1 || !all.feeds_inner_tensor) {
-      Ends ends{{}, all.outputs};
-      for (const InputSpec& input : all.inputs) ends.inputs.push_back(input.name);
       std::vector<Setup> with_targets = setups;
       with_targets.push_back({{}, all.targets});
-      LoadedGraph loaded(reference, ends, with_targets);
+      LoadedGraph loaded(reference, all.ends(), with_targets);
       // Merged calls would race for the state.
       if (calls.size() <= kMostCallsInSession || !loaded.behavior().keeps_state) {
         trials_.emplace_back(std::move(loaded), Fewer(calls), options);

@@ -17,7 +17,7 @@ constexpr Guess kGuesses[kInputGuesses] = {{2, 32, false}, {2, 32, true}, {1, 32
 
 Tensor MakeUp(const InputSpec& input, int guess_index, std::mt19937& random) {
   const Guess& guess = kGuesses[guess_index];
-  Dims dims = input.shape.value_or(Dims());
+  Dims dims = input.likely_shape.value_or(input.shape.value_or(Dims()));
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (dims[axis] < 0) dims[axis] = axis == 0 ? guess.batch : guess.other_sizes;
   }

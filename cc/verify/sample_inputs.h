@@ -16,6 +16,7 @@ struct InputSpec {
   DataType dtype;
   PartialShape shape;
   std::optional<Tensor> default_value;
+  PartialShape likely_shape = {};      // For making one up, if more can be guessed than `shape` says.
   std::vector<Feature> features = {};  // If the model parses the input as tf.Example records.
 };
 

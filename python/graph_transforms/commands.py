@@ -26,6 +26,10 @@ def summarize_graph() -> None:
     _run("summarize_graph")
 
 
+def benchmark_model() -> None:
+    _run("benchmark_model")
+
+
 def compare_graphs() -> None:
     _run("compare_graphs")
 

@@ -47,8 +47,8 @@ def test_the_summary_has_the_lines_of_the_original(net):
         "Found 1500 (1.50k) const parameters, 500 (500) variable parameters, and 1 control_edges",
         f"2 nodes assigned to device '{CPU}'",
         "1 nodes assigned to device '/device:GPU:0'",
-        "To use with tensorflow/tools/benchmark:benchmark_model try these arguments:",
-        f"bazel run tensorflow/tools/benchmark:benchmark_model -- --graph={path} --show_flops --input_layer=x,ids,bias"
+        "To time it, try:",
+        f"benchmark_model --graph={path} --show_flops --input_layer=x,ids,bias"
         " --input_layer_type=float,int32,float --input_layer_shape=-1,3:2:500 --output_layer=y,z",
     ]
     assert_in_order(expected, lines)

@@ -160,3 +160,10 @@ def test_only_real_inputs_can_show_that_frozen_ranges_are_wrong(net):
         verdict(net.save(), transforms=transforms, verify_inputs=npz(net, x=net.random(8, 4) / 50)).status == "passed"
     )
     assert "after freeze_req" in refusal(net.save(), transforms=transforms, verify_inputs=npz(net, x=net.random(8, 4)))
+
+
+@pytest.mark.parametrize("layer", ["conv", "dense"])
+def test_the_first_layer_gives_the_shape_of_an_input_that_has_none(net, layer):
+    x = v1.placeholder(tf.float32) / 255.0
+    tf.identity(net.conv(x, net.weights(3, 3, 5, 4)) if layer == "conv" else tf.matmul(x, net.weights(7, 4)), name="y")
+    assert verdict(net.save()).status == "passed"
