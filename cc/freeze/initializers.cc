@@ -39,6 +39,11 @@ class Finder {
     }
   }
 
+  void Ignore(const StateKeys& keys) {
+    for (const std::string& key : keys) used_.erase(key);
+  }
+  bool has_state_to_set() const { return !used_.empty(); }
+
   // Returns whether the graph has one.
   bool ListMarkedInitializer() {
     const auto marked = std::find_if(candidates_.begin(), candidates_.end(),
@@ -54,7 +59,7 @@ class Finder {
       if (!IsOrCalls(*node, is_of_kind)) continue;
       const StateKeys touched = StateTouchedBy(*node);
       if (!Overlap(touched, unset)) continue;
-      for (const std::string& key : touched) used_.erase(key);
+      Ignore(touched);
       Node& runner = OutsideBranches(*node);
       List(by_group ? GroupOf(runner) : runner);
     }
@@ -134,8 +139,8 @@ void ListTableInitializers(Graph& graph) {
   finder.ListFilePaths();
 }
 
-void ListStateInitializers(Graph& graph) {
-  if (!MayHaveState(graph) || !VariablesNeverSet(graph).empty()) return;
+void ListStateInitializers(Graph& graph, const StateKeys& saved) {
+  if (!MayHaveState(graph)) return;
   const std::vector<Node*> listed = graph.interface().Nodes(Interface::kInitializers);
   if (std::any_of(listed.begin(), listed.end(), [](Node* node) { return node->FindAttr(kLoadsModelAttr); })) return;
   // TensorFlow calls a variable's initialiser <variable>/Assign.
@@ -143,7 +148,10 @@ void ListStateInitializers(Graph& graph) {
     const Node* variable = VariableAssignedBy(node);
     return variable && node.name() == absl::StrCat(variable->name(), "/Assign");
   };
-  Finder(graph).ListWriters(initializes, /*by_group=*/false);
+  Finder finder(graph);
+  finder.Ignore(saved);
+  if (finder.has_state_to_set()) finder.Ignore(VariablesNeverSet(graph));
+  finder.ListWriters(initializes, /*by_group=*/false);
 }
 
 void RequireWeights(const Graph& graph) {

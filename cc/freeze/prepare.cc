@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "cc/freeze/initializers.h"
 #include "cc/freeze/input_shapes.h"
 #include "cc/freeze/key_names.h"
@@ -107,13 +107,34 @@ void SelectFromGraphDef(Model& model, Selection wanted, Remarks& remarks, Origin
   Remember(model, original);
 }
 
-// A graph file has no collection that names what fills its tables.
-void FindTableInitializers(Model& model, const std::vector<std::string>& outputs) {
-  Interface& interface = model.graph->interface();
+// A checkpoint often leaves out a streaming model's state, and a graph file does not name what fills its tables.
+void FindInitializers(Model& model, const std::vector<std::string>& outputs, bool is_graph_file) {
+  Graph& graph = *model.graph;
+  Interface& interface = graph.interface();
   for (const std::string& name : outputs) interface.Add(Interface::kOutputs, WithoutKey(name));
-  ListTableInitializers(*model.graph);
-  model.init_ops = interface.Names(Interface::kInitializers);
+  if (is_graph_file) ListTableInitializers(graph);
+  if (Node* restore = graph.Find(TensorName::Parse(model.restore->op).node)) {
+    NodeMap<bool> saver = Ancestors({restore}, [](const Node&) { return false; });
+    ListStateInitializers(graph, StateUsedBy(graph, saver));
+  }
+  AddNew(model.init_ops, interface.Names(Interface::kInitializers));
   interface.Clear();
+}
+
+// For a model without signatures whose outputs are not listed.
+void GuessEnds(const Model& model, Selection& wanted, Remarks& remarks) {
+  if (model.has_objects) {
+    throw Invalid(
+        "the model has no signature; save it with tf.saved_model.save(..., signatures=...) or model.export()");
+  }
+  wanted.outputs = LikelyInferenceOutputs(*model.graph);
+  if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
+  remarks.notes.push_back(NoteOnImpliedOutputs(wanted.outputs));
+  if (!wanted.inputs.empty()) return;
+  wanted.inputs = InputsInPlaceOfPipeline(*model.graph, wanted.outputs);
+  if (wanted.inputs.empty()) return;
+  remarks.notes.push_back(
+      absl::StrCat("the input pipeline is cut off, so the inputs are: ", absl::StrJoin(wanted.inputs, ", ")));
 }
 
 // Cuts the model down and inlines its calls. The original is kept as early as it has all the listed names, since
@@ -147,17 +168,9 @@ void SelectFromStoredModel(Model& model, const Selection& selection, bool is_gra
   const bool listed = !selection.inputs.empty() || !selection.outputs.empty();
   ChooseSignatures(model, selection.signature, selection.all_signatures && !listed);
   Selection wanted = selection;
-  if (model.signatures.empty() && wanted.outputs.empty()) {
-    if (model.has_objects) {
-      throw Invalid(
-          "the model has no signature; save it with tf.saved_model.save(..., signatures=...) or model.export()");
-    }
-    wanted.outputs = LikelyInferenceOutputs(graph);
-    if (wanted.outputs.empty()) throw Invalid("the model has no obvious output; name one with --outputs");
-    remarks.notes.push_back(NoteOnImpliedOutputs(wanted.outputs));
-  }
-  if (is_graph_file) FindTableInitializers(model, wanted.outputs);
+  if (model.signatures.empty() && wanted.outputs.empty()) GuessEnds(model, wanted, remarks);
   AddSaverIfMissing(model);
+  if (model.kind == Model::kCheckpoint) FindInitializers(model, wanted.outputs, is_graph_file);
   if (wanted.moving_averages) LoadMovingAverages(model);
   NameNodesAfterKeys(model);
   MatchGraphToObjects(model);
@@ -171,7 +184,7 @@ void SelectFromStoredModel(Model& model, const Selection& selection, bool is_gra
   interface.Set(Interface::kInputs, !wanted.inputs.empty()   ? wanted.inputs
                                     : wanted.outputs.empty() ? of_signatures.inputs
                                                              : ImpliedInputs(model, wanted.outputs));
-  interface.RequireInputs(!selection.inputs.empty());
+  interface.RequireInputs(!wanted.inputs.empty());
   interface.outputs_are_listed = !selection.outputs.empty();
   RequireListedNodes(graph);
   for (const std::string& name : wanted.inputs) {

@@ -7,6 +7,7 @@
 #include "cc/graph/order.h"
 #include "cc/graph/origin.h"
 #include "cc/graph/ports.h"
+#include "cc/graph/writer.h"
 
 namespace graph_transforms {
 namespace {
@@ -23,6 +24,11 @@ bool IsSaverOp(const Node& node) {
 bool SetsVariable(const Node& node) { return OpHasAnyOf(node, {"Assign", "ResourceScatter"}) || TakesReference(node); }
 bool IsSource(const Node& node) { return IsAnyPlaceholder(node) || IsInputPipeline(node); }
 
+bool ReadsOutsidePipeline(const Node& node) {
+  const auto starts_it = [](const Output& edge) { return edge->Is("MakeIterator"); };
+  return IsInputPipeline(node) && std::none_of(node.controls().begin(), node.controls().end(), starts_it);
+}
+
 // The name of the node that a gradient node differentiates, as in "train/gradients/dense/MatMul_grad/Shape".
 // It is empty for the other nodes of a gradient's scope, and nothing for nodes outside one.
 std::optional<std::string_view> DifferentiatedBy(const Node& node) {
@@ -38,9 +44,12 @@ std::optional<std::string_view> DifferentiatedBy(const Node& node) {
 class TrainingParts {
  public:
   explicit TrainingParts(const Graph& graph) : graph_(graph), order_(TopologicalOrder(graph)) {
+    // With an optimiser, what comes after an update is a tracked statistic. Without one, it is a streaming model.
+    const bool streams = std::none_of(order_.begin(), order_.end(), [](Node* node) { return IsOptimizerStep(*node); });
     for (Node* node : order_) {
       trains_[*node] = IsOptimizerStep(*node) || IsSaverOp(*node) || IsSummary(*node) || DifferentiatedBy(*node);
-      follows_input_[*node] = IsSource(*node) || (!SetsVariable(*node) && AnyInput(*node, follows_input_));
+      follows_input_[*node] = IsSource(*node) || ((streams || !SetsVariable(*node)) && AnyInput(*node, follows_input_));
+      for (const Output& edge : node->controls()) follows_input_[*node] |= SetsVariable(*edge) && follows_input_[*edge];
       const bool is_weight = IsVariable(*node) || OpHasAnyOf(*node, {"HashTable"});
       follows_weights_[*node] = is_weight || AnyInput(*node, follows_weights_);
     }
@@ -94,12 +103,9 @@ class TrainingParts {
     NodeMap<bool> before_layer = Ancestors(layers, never), before_training = Ancestors(training, never);
     for (const Node* source : order_) {
       if (!IsSource(*source)) continue;
-      for (int port : source->ReadPorts()) {
-        const auto is_read_in = [&](NodeMap<bool>& part) {
-          return std::any_of(source->uses().begin(), source->uses().end(),
-                             [&](const Use& use) { return use.port == port && part[*use.reader]; });
-        };
-        if (is_read_in(before_layer) || !is_read_in(before_training)) continue;
+      const std::set<int> features = PortsReadBy(before_layer, *source);
+      for (int port : PortsReadBy(before_training, *source)) {
+        if (features.count(port)) continue;
         for (const Use& use : source->uses()) trains_[*use.reader] |= use.port == port;
       }
     }
@@ -152,6 +158,7 @@ class TrainingParts {
     std::vector<std::string> names;
     for (const Node& node : graph_) {
       if (!IsComputed(node) || (need_weights && !follows_weights_[node]) || IsControlFlow(node)) continue;
+      if (SetsVariable(node) || node.Is("ReadVariableOp")) continue;
       // An end that something reads must be a value of the model, and not a step towards its loss.
       if (!node.uses().empty() && OnlyDescribes(node)) continue;
       if (std::all_of(node.uses().begin(), node.uses().end(), does_not_count)) names.emplace_back(node.name());
@@ -184,5 +191,36 @@ bool IsTrainingGraph(const Graph& graph) {
 }
 
 std::vector<std::string> LikelyInferenceOutputs(const Graph& graph) { return TrainingParts(graph).Outputs(); }
+
+void WarnOfInputPipelines(const Graph& graph, Remarks& remarks) {
+  for (const Node& node : graph) {
+    if (node.fed() || !ReadsOutsidePipeline(node)) continue;
+    remarks.warnings.push_back(
+        absl::StrCat("the graph still reads from the input pipeline at '", node.name(),
+                     "'; to feed that node instead, list it in --inputs (or --input_node_names)"));
+  }
+}
+
+std::vector<std::string> InputsInPlaceOfPipeline(const Graph& graph, const std::vector<std::string>& outputs) {
+  std::vector<Node*> roots;
+  for (const std::string& name : outputs) roots.push_back(graph.GetTensor(name, "output").node);
+  NodeMap<bool> needed = Ancestors(roots, ReadsOutsidePipeline);
+  std::vector<std::string> inputs;
+  bool has_pipeline = false;
+  for (Node& node : graph) {
+    if (!needed[node] || (!IsPlaceholder(node) && !ReadsOutsidePipeline(node))) continue;
+    has_pipeline |= !IsPlaceholder(node);
+    for (int port : PortsReadBy(needed, node)) inputs.push_back(SpellEdge({node, port}));
+  }
+  return has_pipeline ? inputs : std::vector<std::string>();
+}
+
+std::set<int> PortsReadBy(NodeMap<bool>& readers, const Node& node) {
+  std::set<int> ports;
+  for (const Use& use : node.uses()) {
+    if (readers[*use.reader] && !use.is_control()) ports.insert(use.port);
+  }
+  return ports;
+}
 
 }  // namespace graph_transforms

@@ -26,9 +26,9 @@ Summary::TensorEntry Declared(const Node& node) {
   return {std::string(node.name()), dtype, node.FindAttr("shape") != nullptr, ShapeOf(node.attr("shape").shape())};
 }
 
-void AddPipelineInputs(Node& node, std::vector<Summary::TensorEntry>& inputs) {
+void AddPipelineInputs(Node& node, NodeMap<bool>& needed, std::vector<Summary::TensorEntry>& inputs) {
   const auto& shapes = node.attr("output_shapes").list().shape();
-  for (int port : node.ReadPorts()) {
+  for (int port : PortsReadBy(needed, node)) {
     const bool has_shape = port < shapes.size();
     inputs.push_back({SpellEdge({node, port}), OutputType({node, port}).value_or(tensorflow::DT_INVALID), has_shape,
                       has_shape ? ShapeOf(shapes[port]) : std::nullopt});
@@ -99,7 +99,7 @@ Summary Summarize(const Model& model, const DanglingEdges& dangling) {
     if (!node.device().empty()) ++summary.devices[std::string(node.device())];
     const bool may_be_input = (needed[node] || !only_needed) && !assets.count(node.name());
     if (node.fed() || (may_be_input && node.Is("Placeholder"))) summary.inputs.push_back(Declared(node));
-    if (may_be_input && IsInputPipeline(node)) AddPipelineInputs(node, summary.inputs);
+    if (may_be_input && IsInputPipeline(node)) AddPipelineInputs(node, needed, summary.inputs);
     if (!IsVariable(node) && !node.Is("Const")) continue;
 
     const DataType dtype = WithoutRef(node.attr("dtype").type());

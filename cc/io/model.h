@@ -31,6 +31,8 @@ struct Restore {
   std::string op;  // Empty if the graph was saved without a saver.
 };
 
+// A model names its tensors as they were listed in the graph's interface. Transforms do not outdate those names: the
+// interface follows each tensor, and Interface::CurrentName says what it is called now.
 struct Model {
   enum Kind { kGraphDef, kCheckpoint, kSavedModel };
 

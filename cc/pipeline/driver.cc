@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
+#include "cc/freeze/training_graphs.h"
 #include "cc/freeze/variables.h"
 #include "cc/io/files.h"
 #include "cc/passes/training.h"
@@ -167,6 +168,7 @@ void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::s
   for (const std::string& name : graph.interface().Names(Interface::kOutputs)) graph.GetTensor(name, "output");
   if (IsForInference()) {
     for (std::string& warning : WarningsAboutTrainingMode(graph)) report.warnings.push_back(std::move(warning));
+    WarnOfInputPipelines(graph, report);
   }
 }
 

@@ -32,7 +32,7 @@ def test_versions_debug_info_library_and_unknown_fields_survive(net, site):
     result = site.apply(net, y=site.build(net, x), edit=annotate)
     before, after = result.before().graph, result.graph
     assert before.library.function
-    assert after.library == before.library or site.name == "obfuscate_names"
+    assert after.library == before.library or site.name in ("obfuscate_names", "strip_unused_nodes")
     assert after.versions == before.versions or site.name == "backport_tensor_array_v3"
     assert after.debug_info == before.debug_info or site.name == "obfuscate_names"
     assert result["y"].attr["_note"].s == b"mine"

@@ -169,3 +169,12 @@ def test_a_variable_that_a_dataset_captures_is_frozen(tmp_path, kind):
     transform_file(path, tmp_path / "out", output_format="saved_model")
     assert not variables_of(saving.meta_graph(tmp_path / "out").graph_def)
     graphs.assert_close(served(path, "serving_default"), served(tmp_path / "out", "serving_default"))
+
+
+@pytest.mark.parametrize("resource", [False, True], ids=["reference", "resource"])
+def test_state_that_the_checkpoint_leaves_out_starts_from_its_initial_value(net, resource):
+    total = variable(2, name="total", resource=resource, collections=[v1.GraphKeys.LOCAL_VARIABLES], trainable=False)
+    saved = checkpoint(net, v1.assign_add(total, net.input(2) * variable(2, resource=resource)))
+    for result in (frozen(saved.path), frozen(net.save(), input_checkpoint=saved.path)):
+        assert (result.report.outputs, result.report.verification.status) == (["y"], "passed")
+        graphs.assert_close([saved.expected * calls for calls in (1, 2, 3)], three_calls(result, net.feeds))

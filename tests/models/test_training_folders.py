@@ -114,11 +114,12 @@ def test_nothing_that_trains_is_taken_for_an_output(net, resource, loss, source)
     with saving.trained(net) as session:
         v1.train.Saver().save(session, str(net.folder / "run/model"))
     # The class that the accuracy compares with its labels is read, so it is not an end.
-    assert frozen(net.folder / "run", verify=False).report.outputs == ["y"]
+    result = frozen(net.folder / "run")
+    assert (result.report.inputs, result.report.outputs, result["x"].op) == (["x"], ["y"], "Placeholder")
     for model in (net.folder / "run", net.save()):
         summary = summarize(model)
         assert [output.name for output in summary.outputs] == ["y"]
-        assert "labels" not in [each.name for each in summary.inputs]
+        assert [each.name for each in summary.inputs] == ["x"]
 
 
 def test_a_model_that_only_its_loss_reads_ends_in_its_logits(net):
@@ -138,3 +139,11 @@ def test_a_cut_at_an_iterator_leaves_no_pipeline(net, transforms, inputs):
     tf.reduce_mean(tf.tanh(features, name="y") - labels)
     result = frozen(net.save(), inputs=inputs, outputs="y", transforms=transforms)
     assert (result.ops(), len(result.graph.library.function)) == ({"Placeholder": 1, "Tanh": 1}, 0)
+
+
+def test_a_pipeline_that_stays_is_warned_of(net):
+    batch = v1.data.make_initializable_iterator(tf.data.Dataset.range(3)).get_next("batch")
+    tf.negative(batch, name="y")
+    assert any(
+        "'batch'" in warning and "--inputs" in warning for warning in frozen(net.save(), outputs="y").report.warnings
+    )

@@ -12,7 +12,7 @@ from pathlib import Path
 from tools.benchmark.timing import Timer
 
 SUITES = [
-    *("recipe", "transforms", "optimize", "objects", "process", "saved_model", "latency"),
+    *("recipe", "transforms", "optimize", "objects", "process", "saved_model", "inputs", "latency"),
     *("large", "pruning", "batch", "scaling", "lean", "unseen", "accuracy"),
 ]
 

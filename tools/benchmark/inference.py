@@ -39,6 +39,7 @@ def evaluate(model: Path) -> Array:
     x, y = "x:0", "y:0"
     if model.is_file():
         session = load_graph(model)
+        session.run([op for op in session.graph.get_operations() if op.name == "init"])
     else:
         session = session_for(tf.Graph())
         with session.graph.as_default():

@@ -46,6 +46,41 @@ def checkpoint(source: str, target: str) -> None:
     Path(target).write_bytes(result.SerializeToString())
 
 
+def signature(source: str, target: str, shape: str) -> None:
+    import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    model = tf.saved_model.load(source)
+    function = serve = model.signatures["serving_default"]
+    if shape:
+        spec = tf.TensorSpec([int(size) for size in shape.split(",")], name="x")
+        function = tf.function(lambda x: serve(x=x)).get_concrete_function(spec)
+    function = convert_variables_to_constants_v2(function)
+    graph = function.graph.as_graph_def()
+    next(node for node in graph.node if node.name == function.outputs[0].op.name).name = "y"
+    Path(target).write_bytes(graph.SerializeToString())
+
+
+def graph_and_checkpoint(source: str, target: str, *flags: str) -> None:
+    """What freeze_graph does, keeping the variable `state` and its initialiser."""
+    import tensorflow as tf
+    from google.protobuf import text_format
+
+    v1, reader = tf.compat.v1, tf.train.load_checkpoint(source)
+    graph_def = text_format.Parse(Path(source, "graph.pbtxt").read_text(), v1.GraphDef())
+    suffix = "/ExponentialMovingAverage" if "--moving_averages" in flags else ""
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        tf.import_graph_def(graph_def, name="")
+        for name in reader.get_variable_to_shape_map():
+            if reader.has_tensor(name + suffix) and not name.endswith("Average"):
+                assign = graph.get_operation_by_name(f"{name}/Assign")
+                session.run(assign, {assign.inputs[1]: reader.get_tensor(name + suffix)})
+        result = v1.graph_util.convert_variables_to_constants(
+            session, graph_def, ["y", "init"], variable_names_blacklist=["state"]
+        )
+    Path(target).write_bytes(result.SerializeToString())
+
+
 def pool(target: str, transforms: str, *sources: str) -> None:
     """One worker per core, each importing TensorFlow once; the largest models go first, to keep all of them busy."""
     Path(target).mkdir()
@@ -56,5 +91,5 @@ def pool(target: str, transforms: str, *sources: str) -> None:
 
 
 if __name__ == "__main__":
-    scripts: list[Callable[..., None]] = [frozen, saved_model, checkpoint, pool]
+    scripts: list[Callable[..., None]] = [frozen, saved_model, checkpoint, signature, graph_and_checkpoint, pool]
     {script.__name__: script for script in scripts}[sys.argv[1]](*sys.argv[2:])

@@ -49,10 +49,6 @@ void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
     if (IsVariable(node) && graph.interface().empty(Interface::kInitializers)) {
       throw Invalid("'", node.name(), "' is a variable, so the graph is not frozen; start from its checkpoint");
     }
-    if (!node.fed() && IsInputPipeline(node)) {
-      report.warnings.push_back(absl::StrCat("the graph still reads from the input pipeline at '", node.name(),
-                                             "'; to feed that node instead, list it as an input (--input_node_names)"));
-    }
   }
 }
 
