@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "cc/graph/proto.h"
 #include "cc/io/formats.h"
+#include "cc/io/staged.h"
 #include "cc/runtime/convert.h"
 #include "cc/tensor/parallel.h"
 #include "tensorflow/core/lib/hash/crc32c.h"
@@ -199,8 +200,10 @@ Tensor Checkpoint::ReadSlice(const std::string& key, const std::string& slice) {
 
 void WriteCheckpoint(const Path& prefix, const std::vector<std::pair<std::string, Tensor>>& tensors) {
   tf::BundleWriter writer(tsl::Env::Default(), fs::absolute(prefix).native());
-  for (const auto& [key, tensor] : tensors)
+  for (const auto& [key, tensor] : tensors) {
+    DeferredSignals::StopIfWaiting();
     ThrowIfError(writer.Add(key, ToTensorFlow(tensor)), "cannot write the variables");
+  }
   ThrowIfError(writer.Finish(), "cannot write the variables");
 }
 

@@ -4,16 +4,16 @@
 
 #include "absl/strings/str_format.h"
 #include "cc/graph/order.h"
+#include "cc/graph/origin.h"
 #include "cc/graph/proto.h"
 #include "cc/graph/writer.h"
 #include "cc/io/checkpoint.h"
 #include "cc/io/destination.h"
 #include "cc/io/extra_assets.h"
+#include "cc/io/object_graph.h"
 #include "cc/passes/provenance.h"
-#include "cc/rewrite/rewriter.h"
 #include "google/protobuf/text_format.h"
 #include "tensorflow/cc/saved_model/fingerprinting.h"
-#include "tensorflow/core/framework/variable.pb.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
 
 namespace graph_transforms {
@@ -21,57 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace tf = tensorflow;
-
-// Loaders add to the graph, and must then still be able to serialise it.
-constexpr size_t kLargestInlineGraph = wire::kLargestMessage - (64 << 20);
-constexpr size_t kSmallestVariableBytes = 16 << 10;
-
-std::string TensorOf(const Node& node) { return absl::StrCat(node.name(), ":0"); }
-
-Node& AddStrings(Graph& graph, std::string_view name, Dims dims, std::vector<std::string> strings) {
-  Node& node = graph.Add(name, "Const");
-  node.SetValue(Tensor(std::move(dims), std::move(strings)));
-  return node;
-}
-
-// Makes each large constant a variable that a saver restores, and returns their values by checkpoint key.
-std::vector<std::pair<std::string, Tensor>> MoveWeightsToVariables(Graph& graph, tf::MetaGraphDef& meta) {
-  Rewriter rw(graph);
-  std::vector<std::pair<std::string, Tensor>> values;
-  Node& path = AddStrings(graph, "save/path", {}, {"model"});
-  Node& restore_all = graph.Add("save/restore_all", "NoOp");
-  rw.Apply({"Const"}, [&](Node& node) {
-    const std::optional<Tensor> value = node.content().size() >= kSmallestVariableBytes ? node.value() : std::nullopt;
-    if (!value || rw.conditions().IsConditional(node)) return;
-    const DataType dtype = value->dtype();
-    Node& handle = rw.AddNode(node, absl::StrCat(node.name(), "/variable"), "VarHandleOp", {});
-    const std::string key(handle.name());
-    handle.SetType("dtype", dtype).SetShape("shape", value->dims()).SetString("shared_name", key);
-    rw.Become(node, "ReadVariableOp", {handle}).SetType("dtype", dtype);
-
-    Node& names = AddStrings(graph, key + "/key", {1}, {key});
-    Node& slices = AddStrings(graph, key + "/slice", {1}, {""});
-    Node& restore = graph.Add(key + "/restore", "RestoreV2").SetTypes("dtypes", {dtype});
-    restore.SetInputs({path, names, slices});
-    Node& assign = graph.Add(key + "/assign", "AssignVariableOp").SetType("dtype", dtype);
-    assign.SetInputs({handle, restore});
-    restore_all.AddControl(assign);
-
-    tf::VariableDef variable;
-    variable.set_variable_name(TensorOf(handle));
-    variable.set_initializer_name(std::string(assign.name()));
-    variable.set_snapshot_name(TensorOf(node));
-    variable.set_is_resource(true);
-    (*meta.mutable_collection_def())["variables"].mutable_bytes_list()->add_value(Serialize(variable));
-    values.emplace_back(key, *value);
-  });
-  tf::SaverDef& saver = *meta.mutable_saver_def();
-  saver.set_filename_tensor_name(TensorOf(path));
-  saver.set_save_tensor_name(TensorOf(path));
-  saver.set_restore_op_name(std::string(restore_all.name()));
-  saver.set_version(tf::SaverDef::V2);
-  return values;
-}
 
 tf::MetaGraphDef Describe(const Model& model, Graph& graph) {
   tf::MetaGraphDef meta;
@@ -95,7 +44,7 @@ tf::MetaGraphDef Describe(const Model& model, Graph& graph) {
   return meta;
 }
 
-Rope EncodeSavedModel(const tf::MetaGraphDef& meta, const Rope& graph) {
+Rope EncodeSavedModel(const tf::MetaGraphDef& meta, const Rope& graph, bool inline_weights) {
   std::string meta_fields = Serialize(meta), start;
   wire::AppendHeader(meta_fields, tf::MetaGraphDef::kGraphDefFieldNumber, graph.size());
   wire::AppendNumber(start, tf::SavedModel::kSavedModelSchemaVersionFieldNumber, 1);
@@ -105,6 +54,7 @@ Rope EncodeSavedModel(const tf::MetaGraphDef& meta, const Rope& graph) {
   out.Append(meta_fields);
   out.Append(graph);
   if (out.size() > wire::kLargestMessage) {
+    if (inline_weights) throw Invalid("the graph takes over 2 GiB with its weights; leave out --inline_weights");
     throw Invalid(
         "the graph takes over 2 GiB even without the constants that can go to variables/, which excludes "
         "those inside loops, branches and functions");
@@ -170,13 +120,20 @@ size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text, Remarks
   return text.size();
 }
 
-size_t WriteSavedModel(const Model& model, const Path& folder, Remarks& remarks) try {
+size_t WriteSavedModel(const Model& model, const Path& folder, bool inline_weights, Remarks& remarks) try {
   Graph graph = *model.graph;
   ForgetOldAssetPaths(model, graph);
   tf::MetaGraphDef meta = Describe(model, graph);
   std::vector<std::pair<std::string, Tensor>> variables;
-  if (EncodedSize(graph) > kLargestInlineGraph) variables = MoveWeightsToVariables(graph, meta);
-  const Rope encoded = EncodeSavedModel(meta, WriteGraph(graph));
+  if (!inline_weights) {
+    const std::vector<WeightVariable> weights = MoveWeightsToVariables(graph, meta);
+    for (const WeightVariable& weight : weights) variables.emplace_back(weight.key, weight.value);
+    if (const std::optional<std::string> objects = AddObjectGraph(graph, weights, meta))
+      variables.emplace_back(kObjectsCheckpointKey, Tensor({}, {*objects}));
+    // Older loaders run the saver whenever there is a checkpoint.
+    if (!variables.empty() && !meta.has_saver_def()) AddSaver(graph, meta);
+  }
+  const Rope encoded = EncodeSavedModel(meta, WriteGraph(graph), inline_weights);
 
   Staged staged(folder);
   fs::create_directories(staged.path() / "variables");

@@ -12,8 +12,8 @@ Rope EncodeGraphDef(const Graph& graph);
 // Returns the size of the file.
 size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text, Remarks& remarks);
 
-// Writes the model's graph, signatures and assets, and returns their size. If the graph is too large for a protobuf,
-// its large constants go to variables/.
-size_t WriteSavedModel(const Model& model, const Path& folder, Remarks& remarks);
+// Writes the model's graph, signatures and assets, and returns their size. With `inline_weights` it is one plain
+// graph; otherwise it is in the form that starts fastest.
+size_t WriteSavedModel(const Model& model, const Path& folder, bool inline_weights, Remarks& remarks);
 
 }  // namespace graph_transforms

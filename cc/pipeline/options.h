@@ -28,6 +28,7 @@ struct Options {
   bool moving_averages = false;
   std::string output_format = "graph_def";
   bool output_as_text = false;
+  bool inline_weights = false;
   // Unset when the user said nothing, which leaves the choice to the run. The batch export leaves it unset too, and
   // sets Request::always_try_to_verify.
   std::optional<bool> verify;
@@ -68,6 +69,7 @@ inline std::vector<Option> OptionTable(Options& o) {
       {"output_format", &o.output_format, "graph_def|saved_model",
        "what to write (default: graph_def); a saved_model keeps all signatures", Option::kChoice},
       {"output_as_text", &o.output_as_text, "", "writes the GraphDef as text"},
+      {"inline_weights", &o.inline_weights, "", "keeps a SavedModel's weights in its graph, and not in variables/"},
       {"verify", &o.verify, "",
        "runs the model before and after, and fails if the results differ or cannot be compared (default: tried after "
        "optimize_for_inference or a lossy transform)"},

@@ -131,7 +131,7 @@ Report TransformAndWrite(const Request& request) {
     FinishSignatures(model, report);
     report.initializers = model.graph->interface().Names(Interface::kInitializers);
     report.output_format = "SavedModel";
-    report.after = Stats::Of(*model.graph, WriteSavedModel(model, out, report));
+    report.after = Stats::Of(*model.graph, WriteSavedModel(model, out, request.inline_weights, report));
   } else {
     if (out.extension() == ".pbtxt" && !request.output_as_text) {
       report.warnings.push_back(

@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     moving_averages: bool
     output_format: Literal["graph_def", "saved_model"]
     output_as_text: bool
+    inline_weights: bool
     verify: bool | None
     verify_inputs: StrPath | None
     verify_tolerance: float | None
@@ -48,6 +49,7 @@ OPTIONS = {option.name: option for option in (
     Option('moving_averages', 'bool', 'plain', False, '', "takes each weight's exponential moving average, where the checkpoint has one"),
     Option('output_format', 'string', 'choice', 'graph_def', 'graph_def|saved_model', 'what to write (default: graph_def); a saved_model keeps all signatures'),
     Option('output_as_text', 'bool', 'plain', False, '', 'writes the GraphDef as text'),
+    Option('inline_weights', 'bool', 'plain', False, '', "keeps a SavedModel's weights in its graph, and not in variables/"),
     Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ or cannot be compared (default: tried after optimize_for_inference or a lossy transform)'),
     Option('verify_inputs', 'string', 'file', '', 'FILE.npz', 'verifies on these inputs instead of made-up ones'),
     Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: 0.001, or 0.25 after a lossy transform)'),
