@@ -99,6 +99,7 @@ bool TryToFuse(Rewriter& rw, const Loop& loop, Node& split) {
   if (!x || OutputType(*x) != tensorflow::DT_FLOAT) return false;
   const Dims shape = *rw.shapes().Symbolic(*x);
   if (!ShapesFit(rw, loop, *lstm, shape)) return false;
+  if (IsTooLargeToHold({shape[0], shape[1], loop.ShapeOfFixed(rw, lstm->gates.kernel)->back()})) return false;
   const std::optional<std::vector<Node*>> stacks = StacksOfOutputs(rw, loop, *lstm, shape[0]);
   if (stacks) Fuse(rw, loop, *lstm, *x, *stacks);
   return stacks.has_value();
@@ -113,7 +114,7 @@ void FuseLstm(Node& node, Rewriter& rw) {
     if (TryToFuse(rw, *loop, inner)) return;
     return rw.Decline(node,
                       "this LSTM is not fused. That takes float32, the usual activations, no mask, one step for each "
-                      "row of the input, and states that are certain to have the input's batch size");
+                      "row of the input, states that are certain to have the input's batch size, and no huge sequence");
   }
 }
 

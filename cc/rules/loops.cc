@@ -3,8 +3,8 @@
 #include <map>
 
 #include "cc/graph/order.h"
+#include "cc/rewrite/loop.h"
 #include "cc/rewrite/site_editor.h"
-#include "cc/rules/recurrent_cells.h"
 #include "cc/rules/rules.h"
 
 namespace graph_transforms {
@@ -23,15 +23,10 @@ class Numbering {
 
 intptr_t Address(const void* object) { return reinterpret_cast<intptr_t>(object); }
 
-Numbering::Key KeyOfStart(Rewriter& rw, const Loop& loop, int variable) {
+Numbering::Key KeyOfStart(const Loop& loop, int variable) {
   const Output start = loop.Start(variable);
-  const DataType dtype = loop.body().arguments[variable]->attr("T").type();
-  if (dtype == tensorflow::DT_RESOURCE) return {0, variable};
-  const PartialShape shape = IsZeros(start) ? rw.shapes().Symbolic(start) : std::nullopt;
-  if (!shape) return {1, Address(start.node), start.port};
-  Numbering::Key key = {2, dtype};
-  key.insert(key.end(), shape->begin(), shape->end());
-  return key;
+  const bool is_resource = loop.body().arguments[variable]->attr("T").type() == tensorflow::DT_RESOURCE;
+  return {Address(start.node), start.port, is_resource ? variable : -1};
 }
 
 // Numbers the variables so that those with one number have one value in every step. It assumes this of all that start
@@ -40,7 +35,7 @@ std::vector<int> GroupEqualVariables(Rewriter& rw, const Loop& loop) {
   Numbering starts;
   std::vector<int> groups;
   for (int variable = 0; variable < loop.variable_count(); ++variable) {
-    groups.push_back(starts.Of(KeyOfStart(rw, loop, variable)));
+    groups.push_back(starts.Of(KeyOfStart(loop, variable)));
   }
   const std::vector<Node*> order = TopologicalOrder(*loop.body().graph);
   for (size_t count = starts.size(); count < groups.size();) {

@@ -30,6 +30,22 @@ void KeepLoopWhole(Node& node, Rewriter&) {
   if (multiplies_state) node.SetBool(kLowerAttr, false);
 }
 
+// With a mask, Keras runs the cell once before the loop, only to learn the shape of its output. The initial state has
+// it.
+void ReuseZeros(Node& node, Rewriter& rw) {
+  constexpr size_t kMostSearched = 32;
+  const PartialShape shape = rw.shapes().Symbolic(node);
+  std::vector<Output> alike = {node.input(0)};
+  for (size_t i = 0; shape && i < alike.size() && i < kMostSearched; ++i) {
+    const Output tensor = alike[i];
+    if (IsZeros(tensor) && OutputType(tensor) == OutputType(node)) return rw.Replace(node, tensor);
+    if (tensor->fed() || IsControlFlow(*tensor) || rw.effects().Of(*tensor) != Effect::kNone) continue;
+    for (const Output& input : tensor->inputs()) {
+      if (rw.shapes().Symbolic(input) == shape) alike.push_back(input);
+    }
+  }
+}
+
 // The variable that an inner tensor is the next value of.
 std::optional<int> VariableUpdatedTo(const Loop& loop, Output inner) {
   for (int variable = 0; variable < loop.variable_count(); ++variable) {
@@ -135,14 +151,11 @@ Output Project(Rewriter& rw, const Loop& loop, const Projection& projection) {
 
 // in each step: sequence[t] @ weights + bias  =>  (sequence @ weights + bias)[t]
 void HoistInputProjection(const Loop& loop, Rewriter& rw) {
-  // The products of all steps are held at once, which must not be what a model runs out of memory for.
-  constexpr int64_t kMostElements = 16 << 20;
   std::vector<Projection> projections;
   for (Node& inner : *loop.body().graph) {
     const std::optional<Projection> found = MatchProjection(rw, loop, inner);
     if (!found || found->steps == 0 || found->batch == 0) continue;
-    const int64_t elements = ElementCount({std::abs(found->steps), std::abs(found->batch), found->width});
-    if (elements < 0 || elements > kMostElements) {
+    if (IsTooLargeToHold({found->steps, found->batch, found->width})) {
       return rw.Decline(loop.node(), "projecting all its inputs at once would take too much memory");
     }
     // Two products may be terms of one sum, which has its bias once.
@@ -192,6 +205,10 @@ auto UnlessFused(Rule::Target target, void (*rewrite)(const Loop&, Rewriter&), s
 
 Rules RecurrentRules(Rule::Target target) {
   return {
+      {"reuse_zeros",
+       {"ZerosLike"},
+       "Replaces a ZerosLike by zeros of that shape from which its input was computed.",
+       ReuseZeros},
       {"read_final_state",
        {"While", "StatelessWhile"},
        "Takes a recurrent layer's last output from its state, without a list.",

@@ -45,6 +45,12 @@ bool IsZeros(Output tensor) {
   return MatchOperand(tensor, m::OneOf(m::Op("ZerosLike"), m::Op("Fill", m::Any(), m::Scalar(0))));
 }
 
+bool IsTooLargeToHold(Dims dims) {
+  constexpr int64_t kMostElements = 16 << 20;
+  for (int64_t& size : dims) size = std::max<int64_t>(size, 1);
+  return ElementCount(dims) < 0 || ElementCount(dims) > kMostElements;
+}
+
 std::optional<Output> SequenceOf(Rewriter& rw, const Loop& loop, Output item) {
   Output list, index, sequence;
   if (!MatchOperand(item, m::Op("TensorListGetItem", m::Any(&list), m::Any(&index)))) return std::nullopt;

@@ -22,6 +22,9 @@ std::optional<FilledList> ListFilledBy(const Loop& loop, int variable);
 bool IsSize(Rewriter& rw, Output number, int64_t size);
 bool IsZeros(Output tensor);
 
+// Working on all steps at once takes memory that a loop does not. Unknown sizes count as 1.
+bool IsTooLargeToHold(Dims dims);
+
 // x @ kernel + h @ recurrent_kernel + bias, split in four. All of these are inner.
 struct LstmGates {
   Output x, kernel, h, recurrent_kernel;

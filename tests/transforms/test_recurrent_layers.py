@@ -143,6 +143,21 @@ def test_the_gates_of_a_gru_come_from_one_split_each(net):
     assert (ops.count("Split"), ops.count("StridedSlice"), ops.count("MatMul")) == (2, 0, 1)
 
 
+@pytest.mark.parametrize("batch", [None, 2])
+def test_a_step_that_is_run_only_for_its_shape_goes(net, batch):
+    x = net.input(batch, DEPTH)
+    zeros = tf.zeros([tf.shape(x)[0], UNITS])
+    h, _ = Layer().make_cell(net)(x, zeros, zeros)
+    result = net.transform("optimize_for_inference", y=tf.raw_ops.ZerosLike(x=h) + x[:, :1])
+    assert result.lacks("MatMul", "ZerosLike")
+
+
+def test_zeros_that_may_have_been_broadcast_do_not_give_the_shape(net):
+    x, row = net.input(None, UNITS), net.input(None, UNITS, name="row", value=np.ones((1, UNITS)))
+    y = tf.raw_ops.ZerosLike(x=tf.tanh(x * tf.zeros(tf.shape(row))))
+    assert "ZerosLike" in net.transform("optimize_for_inference", y=y).ops()
+
+
 def test_slices_that_leave_a_gap_stay(net):
     x = net.input(2, 6)
     result = net.transform("optimize_for_inference", y=x[:, :2] * x[:, 1:3] * x[:, 4:])
@@ -159,8 +174,9 @@ def test_inputs_that_the_loop_does_not_reach_are_not_projected(net):
     assert in_the_loop(optimize(net, "portable", Layer("simple", steps_left_out=2))).count("MatMul") == 2
 
 
-def test_a_projection_that_would_take_much_memory_is_declined(net):
-    result = net.apply("optimize_for_inference", **Layer("gru", steps=1_000_000).build(net))
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_a_sequence_too_long_to_work_on_at_once_stays_in_its_loop(net, cell):
+    result = net.apply("optimize_for_inference(target=tensorflow)", **Layer(cell, steps=1_000_000).build(net))
     assert in_the_loop(result).count("MatMul") == 2 and "memory" in reasons(result)
 
 
