@@ -1,6 +1,6 @@
 """The order of the folders. Each may depend only on those before it."""
 
-load("//tools/bazel:joined_sources.bzl", "joined_library")
+load("//tools/bazel:joined_sources.bzl", "joined_sources")
 
 LAYERS = [
     "tensor",
@@ -21,10 +21,18 @@ LAYERS = [
 def layer(name, deps, generated = [], exclude = [], **kwargs):
     """The library of all the files in a folder, visible to the layers after it."""
     later = ["//cc/%s:__pkg__" % other for other in LAYERS[LAYERS.index(name) + 1:]]
-    joined_library(
-        name = name,
+    hdrs = native.glob(["**/*.h"]) + generated
+    joined_sources(
+        name = name + "_units",
         srcs = native.glob(["**/*.cc"], exclude = exclude),
-        hdrs = native.glob(["**/*.h"]) + generated,
+        hdrs = hdrs,
+        deps = deps,
+    )
+    native.cc_library(
+        name = name,
+        srcs = [name + "_units"],
+        hdrs = hdrs,
+        linkstatic = True,
         visibility = later + ["//:__pkg__", "//cc/fuzz:__pkg__", "//python:__pkg__"],
         deps = deps,
         **kwargs

@@ -25,8 +25,3 @@ joined_sources = rule(
         "_script": attr.label(default = "//tools/bazel:join_sources.py", allow_single_file = True),
     },
 )
-
-def joined_library(name, srcs, hdrs, deps, **kwargs):
-    """A cc_library whose sources are joined."""
-    joined_sources(name = name + "_units", srcs = srcs, hdrs = hdrs, deps = deps)
-    native.cc_library(name = name, srcs = [name + "_units"], hdrs = hdrs, deps = deps, linkstatic = True, **kwargs)
