@@ -68,10 +68,12 @@ double Multiplications(const tf::NodeDef& node, absl::FunctionRef<Dims(int slot)
   return per_output * count(is("BackpropInput") ? input(2) : output);
 }
 
-// The nodes inside these have statistics of their own. A call that XLA compiled is one node.
+// The nodes inside these have statistics of their own. Those in a While or a call that XLA compiled do not.
 bool OnlyWaitsForFunction(const tf::NodeDef& node) {
-  constexpr std::string_view kOps[] = {"PartitionedCall", "StatefulPartitionedCall", "If",   "StatelessIf",
-                                       "While",           "StatelessWhile",          "Case", "StatelessCase"};
+  constexpr std::string_view kOps[] = {"PartitionedCall", "StatefulPartitionedCall", "If", "StatelessIf", "Case",
+                                       "StatelessCase"};
+  const auto compiled = node.attr().find("_XlaMustCompile");
+  if (compiled != node.attr().end() && compiled->second.b()) return false;
   return std::count(std::begin(kOps), std::end(kOps), node.op()) > 0;
 }
 

@@ -113,6 +113,11 @@ std::vector<std::string> Reference::Warnings() const {
   if (std::any_of(trials_.begin(), trials_.end(), is_plain)) {
     warnings.push_back("the original fails under TensorFlow's default optimisers, so both were run with them off");
   }
+  const auto needs_onednn = [](const Trial& trial) { return trial.session_options().onednn; };
+  if (std::any_of(trials_.begin(), trials_.end(), needs_onednn)) {
+    warnings.push_back(
+        "under TensorFlow's default optimisers the original fails with oneDNN off, so both were compared with it on");
+  }
   for (const Trial& trial : trials_) {
     for (const std::string& output : trial.random_outputs()) random.push_back(absl::StrCat("'", output, "'"));
   }

@@ -52,6 +52,7 @@ Trial::Trial(LoadedGraph reference, std::vector<Call> calls, const Options& opti
       } catch (const Inconclusive&) {
         throw;
       } catch (const Error& error) {
+        if (error.code() == absl::StatusCode::kUnavailable) throw;  // No runner would start.
         if (IsTooCostly(error)) throw error.Within("the original cannot be run");
         if (!first) first = error;
       }

@@ -116,3 +116,11 @@ def test_a_model_that_writes_a_file_is_not_run(net):
         tf.negative(net.input(2), name="y")
     assert "WriteFile" in failure(command("benchmark_model", graph=net.save()))
     assert not (net.folder / "written").exists()
+
+
+def test_a_loop_that_stays_one_node_is_timed_as_one(net):
+    tf.identity(tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, tf.tanh(h)), (0, net.input(2)))[1], name="y")
+    (loop,) = (op for op in v1.get_default_graph().get_operations() if op.type.endswith("While"))
+    loop._clear_attr("_lower_using_switch_merge")
+    ops = {each["op"] for each in measure(net.save())[0]["ops"]}
+    assert ops & {loop.type, "Tanh"} == {loop.type}

@@ -51,7 +51,8 @@ def test_a_result_that_fails_only_with_onednn_is_refused_unless_the_original_did
 def test_an_original_that_runs_only_with_onednn_is_checked_with_it(net):
     tf.identity(net.conv(net.input(1, 4, 4, 4), data_format="NCHW"), name="y")
     report = frozen(net.save(), verify=True).report
-    assert (report.verification.status, report.warnings) == ("passed", [])
+    assert report.verification.status == "passed"
+    assert "fails with oneDNN off" in report.warnings[-1]
 
 
 def test_a_module_from_jax_is_run(tmp_path):

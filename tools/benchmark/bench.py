@@ -57,8 +57,10 @@ class Bench:
     def selected(self, workloads: Iterable[Workload]) -> list[Workload]:
         return [workload for workload in workloads if self.selects(workload.name)]
 
-    def transform_graph(self, model: Path, *flags: str) -> Command:
-        return [self.bin_dir / "transform_graph", f"--in_graph={model}", f"--out_graph={self.our_output}", *flags]
+    def transform_graph(self, model: Path, *flags: str, verify: bool = False) -> Command:
+        """Most peers check nothing, so neither does this unless it is asked to."""
+        paths = f"--in_graph={model}", f"--out_graph={self.our_output}"
+        return [self.bin_dir / "transform_graph", *paths, f"--verify={verify}", *flags]
 
     def race_calls(self, label: str, ours: Callable[[], object], peer: Callable[[], object] | None = None) -> Race:
         return self.record(

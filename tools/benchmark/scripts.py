@@ -25,7 +25,7 @@ def frozen(source: str, target: str, transforms: str) -> None:
     Path(target).write_bytes(original(Path(source).read_bytes(), "y", transforms))
 
 
-def saved_model(source: str, target: str, transforms: str) -> None:
+def saved_model(source: str, target: str, transforms: str, *flags: str) -> None:
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -33,7 +33,14 @@ def saved_model(source: str, target: str, transforms: str) -> None:
     function = convert_variables_to_constants_v2(model.signatures["serving_default"])
     graph = function.graph.as_graph_def()
     next(node for node in graph.node if node.name == function.outputs[0].op.name).name = "y"
-    Path(target).write_bytes(original(graph.SerializeToString(), "y", transforms))
+    result = original(graph.SerializeToString(), "y", transforms)
+    if "--verify" in flags:
+        x = tf.random.uniform([size or 2 for size in function.inputs[0].shape])
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            tf.import_graph_def(tf.compat.v1.GraphDef.FromString(result), name="")
+            found = session.run("y:0", {"x:0": x.numpy()})
+        tf.debugging.assert_near(found, model.signatures["serving_default"](x=x)["y"], atol=1e-3)
+    Path(target).write_bytes(result)
 
 
 def checkpoint(source: str, target: str) -> None:

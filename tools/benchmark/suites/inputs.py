@@ -27,7 +27,7 @@ class Kind:
 
 
 def signature(shape: str = "") -> Callable[[Bench, Path], tuple[Command, Command]]:
-    flags = ["--verify=false", *([f"--input_shape=x:{shape}"] if shape else [])]
+    flags = [f"--input_shape=x:{shape}"] if shape else []
     return lambda bench, model: (
         bench.transform_graph(model, *flags),
         scripts.command("signature", model, bench.peer_output, shape),
@@ -36,9 +36,7 @@ def signature(shape: str = "") -> Callable[[Bench, Path], tuple[Command, Command
 
 def graph_file(*flags: str) -> Callable[[Bench, Path], tuple[Command, Command]]:
     return lambda bench, folder: (
-        bench.transform_graph(
-            folder / "graph.pbtxt", f"--input_checkpoint={folder}", "--outputs=y", "--verify=false", *flags
-        ),
+        bench.transform_graph(folder / "graph.pbtxt", f"--input_checkpoint={folder}", "--outputs=y", *flags),
         scripts.command("graph_and_checkpoint", folder, bench.peer_output, *flags),
     )
 
