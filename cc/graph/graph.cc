@@ -160,6 +160,15 @@ void Graph::PassName(Node& old, Node& heir) {
   Rename(heir, old.name());
 }
 
+void Graph::SwapNames(Node& listed, Node& other) {
+  CountEdit();
+  interface_.Replace(listed, other);
+  by_name_.erase(&listed);
+  by_name_.erase(&other);
+  std::swap(listed.name_, other.name_);
+  by_name_.insert({&listed, &other});
+}
+
 void Graph::Reorder(absl::Span<Node* const> all_nodes) {
   first_ = last_ = nullptr;
   for (Node* node : all_nodes) Insert(*node, nullptr);

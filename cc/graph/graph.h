@@ -79,6 +79,8 @@ class Graph {
   void RenameAll(absl::FunctionRef<std::string(const Node&)> new_name);
   // Removes `old`, and gives its name and its place in the interface to `heir`, which must not be listed itself.
   void PassName(Node& old, Node& heir);
+  // Gives `other` the name and the place in the interface of a listed node, which stays under the name of `other`.
+  void SwapNames(Node& listed, Node& other);
   void Reorder(absl::Span<Node* const> all_nodes);
 
   Interface& interface() { return interface_; }

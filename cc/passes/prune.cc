@@ -80,7 +80,11 @@ void CutAt(Rewriter& rw, Node& input, std::optional<DataType> dtype, const std::
   for (int port = 0; port <= last; ++port) {
     dtypes.push_back(dtype.value_or(OutputType({input, port}).value_or(tensorflow::DT_FLOAT)));
   }
+  const std::vector<Output> earlier_cut = IsCutAlready(input) ? input.CopyInputs() : std::vector<Output>();
   input.ClearEdges();
+  for (const Output& placeholder : earlier_cut) {
+    if (placeholder->uses().empty()) rw.graph().Remove(*placeholder);
+  }
   input.SetDevice("");
   input.RemoveAttr(kColocationAttr);
   if (last == 0) {

@@ -35,14 +35,32 @@ bool BelongsToQuantization(const Node& node) {
          absl::StartsWith(node.op(), "QuantizeAndDequantize");
 }
 
+// On loading, TensorFlow merges nodes that have become alike, even if one is then updated in place.
+void TellOverwrittenNodesApart(Graph& graph) {
+  constexpr std::string_view kMark = "_updated_in_place";
+  for (Node& node : graph) {
+    if (node.overwritten() && !node.FindAttr(kMark)) node.SetInt(kMark, node.id());
+  }
+}
+
 Rules AllRules(const FoldingLimits& limits, Rule::Target target, FunctionSimplifier* functions) {
   Rules families[] = {
       IdleNodeRules(),
       {FoldingRule(limits)},
       MergingRules(),
       DropoutRules(),
+      ActivationRules(),
+      NormalizationRules(),
       ArithmeticRules(),
+      ShapeArithmeticRules(),
+      UpsamplingRules(),
+      ReshapeRules(),
+      TransposeRules(),
+      ConvolutionRules(),
+      HoistingRules(),
       {LayerFoldingRule(Foldable::kBoth, SharedWeights::kKeepOne)},
+      ForwardFoldingRules(),
+      LayoutRules(),
       SliceRules(),
       {LstmInliningRule()},
       // At a loop, the later rules are tried only once its body is as simple as it gets.
@@ -73,6 +91,7 @@ void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplif
     const int64_t edits = graph.edits();
     rw.declined().resize(declined_before);
     rw.ForgetAnalyses();
+    TellOverwrittenNodesApart(graph);
     limits.max_growth_bytes = AllowedGrowth(graph);
     worklist.Sweep(stage);
     const bool collapsed = CollapseConstantBranches(rw), edited = graph.edits() != edits;

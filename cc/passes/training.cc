@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cc/rewrite/op_kinds.h"
+#include "cc/rewrite/matcher.h"
 
 namespace graph_transforms {
 namespace {
@@ -21,11 +21,13 @@ bool UsesBatchStatistics(const Node& node) {
     const bool normalizes_layer = node.attr("data_format").s() == "NCHW" && node.input(0)->Is("Reshape");
     return node.attr("is_training").b() && !normalizes_layer;
   }
-  if (!node.Is("Mean") || !node.input(0)->Is("SquaredDifference")) return false;
   // A variance over the batch axis, which then normalises something.
+  const auto mean = m::OneOf(m::Op("Mean"), m::Op("StopGradient"));
+  const auto squares =
+      m::OneOf(m::Op("SquaredDifference", m::Any(), mean), m::Op("Square", m::Op("Sub", m::Any(), mean)));
+  if (!node.Is("Mean") || !MatchOperand(node.input(0), squares)) return false;
   const std::vector<int64_t> axes = ConstantInts(node.input(1));
-  const Output mean = node.input(0)->input(1);
-  return std::count(axes.begin(), axes.end(), 0) > 0 && mean->IsAnyOf({"Mean", "StopGradient"});
+  return std::count(axes.begin(), axes.end(), 0) > 0;
 }
 
 std::string HowToSwitchOff(const Graph& graph) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cc/io/npz.h"
+#include "cc/rewrite/worklist.h"
 #include "cc/runtime/runner.h"
 
 namespace graph_transforms {
@@ -61,10 +62,9 @@ void Verifier::Verify(Model& model, Report& report) const {
     const bool inputs_at_fault =
         FitsRangesToData(culprit) && options_.inputs.empty() && std::isfinite(comparison.worst);
     if (!inputs_at_fault) {
-      throw Failure(
-          "verification failed after ", culprit.name, " (transform ", *step + 1, " of ", pipeline_.size(),
-          "): ", *comparison.mismatch,
-          ". Nothing was written. Leave that step out; if the difference is only small, raise --verify_tolerance");
+      throw Failure("verification failed after ", culprit.name, " (transform ", *step + 1, " of ", pipeline_.size(),
+                    "): ", *comparison.mismatch, ". Nothing was written. ", AdviceOn(*step, reference),
+                    "; if the difference is only small, raise --verify_tolerance");
     }
     why = absl::StrCat("on made-up inputs, which may lie outside the ranges that ", culprit.name, " has fixed, ",
                        *comparison.mismatch, "; give real ones with --verify_inputs");
@@ -75,6 +75,35 @@ void Verifier::Verify(Model& model, Report& report) const {
   }
   report.verification = {why, comparison.tolerance, comparison.errors};
   for (std::string& warning : reference.Warnings()) report.warnings.push_back(std::move(warning));
+}
+
+// Finds, by halving, the first of the step's rewrites after which the graph is wrong.
+std::string Verifier::AdviceOn(size_t culprit, Reference& reference) const {
+  const Transform& transform = pipeline_.transform(culprit);
+  if (transform.name != "optimize_for_inference") return "Leave that step out";
+  Graph before = *frozen_;
+  Report unused;
+  bool lossy = false;
+  for (size_t step = 0; step < culprit; ++step) {
+    pipeline_.RunStep(step, before, unused);
+    lossy |= pipeline_.transform(step).lossy;
+  }
+  std::string advice = "Leave that step out";
+  for (int64_t right = -1, wrong = std::numeric_limits<int32_t>::max(), tried = wrong; wrong - right > 1;
+       tried = (right + wrong) / 2) {
+    Graph graph = before;
+    RewriteLimit limit(tried);
+    pipeline_.RunStep(culprit, graph, unused);
+    if (!reference.Compare(graph, lossy).mismatch) {
+      right = tried;
+      continue;
+    }
+    wrong = tried - std::max<int64_t>(limit.left, 0);
+    advice = wrong == 0 ? "Leave that step out"
+                        : absl::StrCat("The rule at fault is ", limit.last_rule, ", at node '", limit.last_node,
+                                       "'. Turn it off with ", transform.name, "(skip=", limit.last_rule, ")");
+  }
+  return advice;
 }
 
 // It is the step after the last point at which the graph was right. Earlier graphs may not run for good reasons, such

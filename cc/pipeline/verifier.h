@@ -25,6 +25,7 @@ class Verifier {
  private:
   // The step that spoilt the graph, or nothing if it was never right.
   std::optional<size_t> Culprit(Reference& reference) const;
+  std::string AdviceOn(size_t culprit, Reference& reference) const;
 
   const Pipeline& pipeline_;
   const bool required_;

@@ -25,9 +25,11 @@ void SetAttrsFromInputs(Node& node) {
 }
 
 Node& Builder::NewNode(std::string_view op, absl::Span<const Output> inputs) {
-  // Rules build on one another's nodes, and the names would otherwise grow without end.
-  constexpr size_t kLongestScope = 200;
-  return rw_.AddNode(like_, absl::StrCat(like_.name().substr(0, kLongestScope), "/", op), op, inputs);
+  constexpr std::string_view kMark = "/_";
+  // Rules build on one another's nodes, whose names would otherwise grow with each.
+  std::string_view scope = like_.name();
+  scope = scope.substr(0, scope.find(kMark));
+  return rw_.AddNode(like_, absl::StrCat(scope, kMark, op), op, inputs);
 }
 
 Node& Builder::Op(std::string_view op, absl::Span<const Output> inputs) {

@@ -10,13 +10,11 @@ namespace graph_transforms {
 
 // The versions of TensorFlow that brought what rules write, as producer numbers.
 enum class Since {
-  kAddV2 = 24,                     // 1.4
-  kDilations = 25,                 // 1.5
-  kBatchMatMulV2 = 38,             // 1.14
-  kExplicitPadding = 38,           // 1.14, for Conv2D
-  kHalfPixelCenters = 38,          // 1.14
-  kBlockLstmV2 = 134,              // 1.15
-  kExplicitDepthwisePadding = 440  // 2.3
+  kAddV2 = 24,            // 1.4
+  kDilations = 25,        // 1.5
+  kLeakyRelu = 27,        // 1.13
+  kExplicitPadding = 38,  // 1.14
+  kBlockLstmV2 = 134,     // 1.15
 };
 
 // Whatever loads a graph must load its result, so a rule writes nothing that is newer than the graph.

@@ -10,25 +10,27 @@ namespace graph_transforms {
 
 inline constexpr int kWeightsSlot = 1;
 
-// The output channels run over `axes` axes of the weights, starting at `axis`.
+// Where the channels are in a layer's weights.
 struct WeightLayout {
   int rank;
-  int axis;
+  int axis;  // The output channels run over `axes` axes, starting at this one.
   int axes = 1;
+  int input_axis = -1;  // -1 where the layer's first input is not its data.
 };
 
 inline OpNames LayerOps() {
-  return {"Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "Conv3D", "Conv3DBackpropInputV2", "MatMul"};
+  return {"Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "Conv3D", "Conv3DBackpropInputV2",
+          "MatMul", "BatchMatMulV2"};
 }
 
 inline std::optional<WeightLayout> WeightLayoutOf(const Node& layer) {
-  if (layer.Is("Conv2D")) return WeightLayout{4, 3};
-  if (layer.Is("DepthwiseConv2dNative")) return WeightLayout{4, 2, 2};
-  if (layer.Is("Conv2DBackpropInput")) return WeightLayout{4, 2};
-  if (layer.Is("Conv3D")) return WeightLayout{5, 4};
-  if (layer.Is("Conv3DBackpropInputV2")) return WeightLayout{5, 3};
-  if (layer.Is("MatMul")) return WeightLayout{2, layer.attr("transpose_b").b() ? 0 : 1};
-  return std::nullopt;
+  if (layer.Is("Conv2D")) return WeightLayout{4, 3, 1, 2};
+  if (layer.Is("DepthwiseConv2dNative")) return WeightLayout{4, 2, 2, 2};
+  if (layer.Is("Conv2DBackpropInput")) return WeightLayout{4, 2, 1, -1};
+  if (layer.Is("Conv3D")) return WeightLayout{5, 4, 1, 3};
+  if (layer.Is("Conv3DBackpropInputV2")) return WeightLayout{5, 3, 1, -1};
+  if (!layer.IsAnyOf({"MatMul", "BatchMatMulV2"})) return std::nullopt;
+  return layer.attr(TransposeFlag(layer, kWeightsSlot)).b() ? WeightLayout{2, 0, 1, 1} : WeightLayout{2, 1, 1, 0};
 }
 
 // Whether every entry of a list attribute, such as `dilations`, is 1.

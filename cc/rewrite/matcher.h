@@ -84,6 +84,11 @@ auto Once(Pattern pattern) {
   };
 }
 
+template <typename First, typename Second>
+auto Both(First first, Second second) {
+  return [=](Output found, bool root) { return first(found, root) && second(found, root); };
+}
+
 template <typename... Patterns>
 auto OneOf(Patterns... patterns) {
   return [=](Output found, bool root) { return (patterns(found, root) || ...); };

@@ -25,6 +25,14 @@ inline bool IsCommutative(const Node& node) {
 inline bool IsReshaping(const Node& node) { return node.IsAnyOf({"Reshape", "ExpandDims", "Squeeze"}); }
 // It reads the shape of its input, and none of the elements.
 inline bool IsMeasuring(const Node& node) { return node.IsAnyOf({"Shape", "ShapeN", "Size", "Rank"}); }
+inline bool IsReduction(const Node& node) { return node.IsAnyOf({"Mean", "Sum", "Max", "Min", "Prod"}); }
+inline bool IsBatchMatMul(const Node& node) { return node.IsAnyOf({"BatchMatMul", "BatchMatMulV2"}); }
+inline bool IsMatMul(const Node& node) { return node.Is("MatMul") || IsBatchMatMul(node); }
+// The attribute that says whether operand 0 or 1 of a matrix product is transposed.
+inline std::string_view TransposeFlag(const Node& matmul, int slot) {
+  if (matmul.Is("MatMul")) return slot == 0 ? "transpose_a" : "transpose_b";
+  return slot == 0 ? "adj_x" : "adj_y";
+}
 inline bool IsUniformNoise(const Node& node) {
   return node.IsAnyOf({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"});
 }

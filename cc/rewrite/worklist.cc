@@ -13,7 +13,12 @@ constexpr int64_t kMostRewritesPerNode = 50, kSpareRewrites = 5000;
 // How many of the last rewrites are looked at to name the rules at fault.
 constexpr int64_t kRewritesWatched = 100;
 
+thread_local RewriteLimit* limit = nullptr;
+
 }  // namespace
+
+RewriteLimit::RewriteLimit(int64_t rewrites) : left(rewrites) { limit = this; }
+RewriteLimit::~RewriteLimit() { limit = nullptr; }
 
 Worklist::Worklist(Rewriter& rw, std::vector<Rule> rules)
     : EditListener(rw.graph()), rw_(rw), rules_(std::move(rules)), rewrites_left_(kSpareRewrites) {}
@@ -48,7 +53,7 @@ void Worklist::Sweep(Rule::Stage stage) {
 
 void Worklist::Visit(Node& node, Rule::Stage stage) {
   progress_[node].waiting = false;
-  if (node.removed() || node.fed()) return;
+  if (node.removed() || node.fed() || (limit && limit->left <= 0)) return;
   const int64_t edits = rw_.graph().edits();
   for (const Rule* rule : RulesFor(node)) {
     if (rule->stage > stage) continue;
@@ -62,6 +67,7 @@ void Worklist::Visit(Node& node, Rule::Stage stage) {
 
 void Worklist::Count(const Rule& rule, const Node& node) {
   ++rw_.rule_counts()[std::string(rule.name)];
+  if (limit && limit->left-- > 0) std::tie(limit->last_rule, limit->last_node) = std::pair(rule.name, node.name());
   if (--rewrites_left_ >= kRewritesWatched) return;
   if (std::count(last_rules_.begin(), last_rules_.end(), rule.name) == 0) last_rules_.push_back(rule.name);
   if (rewrites_left_ > 0) return;
@@ -77,6 +83,7 @@ void Worklist::FollowEdits() {
     for (Node* source : std::exchange(sources_, {})) {
       if (source->uses().empty()) rw_.RemoveIfUnused(*source);
       if (source->removed() || source->uses().size() > kFewReaders || source->Is("Const")) continue;
+      VisitAgain(*source);
       for (const Use& use : source->uses()) VisitAgain(*use.reader);
     }
   }

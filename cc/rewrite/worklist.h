@@ -42,6 +42,18 @@ class Worklist : EditListener {
   std::vector<std::string_view> last_rules_;
 };
 
+// While one exists, this thread's rules stop after so many rewrites. The graph is sound after each, so trying several
+// limits shows which rewrite first makes it wrong.
+class RewriteLimit {
+ public:
+  explicit RewriteLimit(int64_t rewrites);
+  RewriteLimit(const RewriteLimit&) = delete;
+  ~RewriteLimit();
+
+  int64_t left;
+  std::string last_rule, last_node;  // Of the last rewrite that was allowed.
+};
+
 // One sweep, for a transform that is made of rules.
 void ApplyRules(Rewriter& rw, std::vector<Rule> rules);
 

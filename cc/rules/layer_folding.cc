@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "cc/rewrite/layers.h"
 #include "cc/rules/channel_chain.h"
+#include "cc/rules/convolutions.h"
 #include "cc/tensor/weights.h"
 
 namespace graph_transforms {
@@ -34,6 +35,7 @@ struct Layer {
   Tensor weights;
   Channels weight_channels;
   ChannelAxis output;
+  bool takes_bias = true;  // Otherwise its offset is applied by an Add.
 };
 
 struct Fold {
@@ -42,7 +44,7 @@ struct Fold {
   Affine affine;
 };
 
-std::optional<Layer> LayerAt(Node& node) {
+std::optional<Layer> LayerAt(Node& node, Rewriter& rw) {
   const std::optional<WeightLayout> layout = WeightLayoutOf(node);
   if (!layout || node.fed()) return std::nullopt;
   const std::optional<Tensor> weights = ConstantOf(node.input(kWeightsSlot));
@@ -52,10 +54,9 @@ std::optional<Layer> LayerAt(Node& node) {
   const bool channels_first = format == "NCHW" || format == "NCDHW";
   if (!channels_first && !format.empty() && format.back() != 'C') return std::nullopt;
   const Channels channels = Channels::Along(weights->dims(), layout->axis, layout->axes);
-  return Layer{&node,
-               *weights,
-               channels,
-               {weights->dtype(), layout->rank, channels_first ? 1 : layout->rank - 1, channels.count}};
+  const int rank = IsBatchMatMul(node) ? rw.shapes().RankOf(node) : layout->rank;
+  if (rank < 0) return std::nullopt;
+  return Layer{&node, *weights, channels, {weights->dtype(), rank, channels_first ? 1 : rank - 1, channels.count}};
 }
 
 double Largest(const std::vector<double>& values) {
@@ -64,22 +65,37 @@ double Largest(const std::vector<double>& values) {
   return largest;
 }
 
+// Whether the scaled weights and the offset neither overflow nor vanish.
 bool FitsType(const Layer& layer, const Affine& affine) {
-  constexpr double kOrdinaryScale = 1e6;  // Up to this, only half is narrow enough for the weights to be worth a look.
   const DataType dtype = layer.weights.dtype();
+  const bool half = dtype == tensorflow::DT_HALF;
   const auto stored = [&](double value) { return Tensor::OfFloats(dtype, {}, {value}).Floats().front(); };
-  const double scale = Largest(affine.scale);
-  if (!std::isfinite(stored(Largest(affine.offset)))) return false;
-  if (dtype != tensorflow::DT_HALF && scale <= kOrdinaryScale) return true;
+  // The layer's result is the final one less the offset, so it needs that much more room.
+  constexpr double kRoomForOffset = 64;
+  if (!std::isfinite(stored(Largest(affine.offset) * (affine.scales ? kRoomForOffset : 1)))) return false;
+  if (!affine.scales) return true;
 
-  constexpr double kSmallestNormalHalf = 6.2e-5;
-  const double weight = Largest(layer.weights.Floats());
-  const auto underflows = [&](double factor) {
-    return dtype == tensorflow::DT_HALF && factor != 0 &&
-           std::abs(factor) * weight < std::min(weight / 2, kSmallestNormalHalf);
+  // Weights are read in full only if a sample of them, or a factor, is far from ordinary.
+  const int64_t few = std::min<int64_t>(layer.weights.size(), 16);
+  const Tensor sample(dtype, {few}, layer.weights.bytes().Slice(0, few * ElementSize(dtype)));
+  const auto is_ordinary = [](double value) {
+    return value == 0 || (std::abs(value) > 1e-12 && std::abs(value) < 1e6);
   };
-  return std::isfinite(stored(scale * weight)) && std::isfinite(static_cast<float>(scale)) &&
-         std::none_of(affine.scale.begin(), affine.scale.end(), underflows);
+  if (!half && is_ordinary(Largest(sample.Floats())) &&
+      std::all_of(affine.scale.begin(), affine.scale.end(), is_ordinary))
+    return true;
+
+  const double weight = Largest(layer.weights.Floats()), smallest = half                             ? 6.2e-5
+                                                                    : dtype == tensorflow::DT_DOUBLE ? 1e-290
+                                                                                                     : 1e-31;
+  for (size_t channel = 0; channel < affine.scale.size(); ++channel) {
+    const double factor = std::abs(affine.scale[channel]);
+    // Trained nets have dead channels, in which the offset drowns what is lost.
+    const bool drowned = !half && std::abs(affine.offset[channel]) > 1e-3;
+    if (factor != 0 && factor * weight < std::min(weight / 2, smallest) && !drowned) return false;
+  }
+  const double scale = Largest(affine.scale);
+  return std::isfinite(stored(scale * weight)) && std::isfinite(static_cast<float>(scale));
 }
 
 class LayerFolder {
@@ -108,7 +124,7 @@ class LayerFolder {
       Node& source = *concat.input(slot);
       Node& head = source.Is("BiasAdd") ? *source.input(0) : source;
       if (!IsPrivateTo(source, concat) || (&head != &source && !IsPrivateTo(head, source))) return;
-      const std::optional<Layer> layer = LayerAt(head);
+      const std::optional<Layer> layer = LayerAt(head, rw_);
       if (!layer) return;
       layers.push_back(*layer);
       biases.push_back(&head == &source ? std::nullopt : ArithmeticLink(rw_, source, 0, layer->output));
@@ -131,6 +147,7 @@ class LayerFolder {
     for (size_t i = 0, first = 0; i < layers.size(); first += along_channels * layers[i++].output.count) {
       Affine& affine = affines.emplace_back(layers[i].output.count);
       if (biases[i]) affine.Then(*biases[i]);
+      layers[i].takes_bias = biases[i] || TakesBias(*layers[i].node);
       for (const Link& link : chain) affine.Then(link, first);
       if (!Fits(layers[i], affine, *chain.back().node)) return;
       if (!MayScaleWeights(layers[i], affine)) return DeclineShared(layers[i], *chain.back().node);
@@ -153,6 +170,9 @@ class LayerFolder {
     return chain;
   }
 
+  // On loading, TensorFlow fuses a Conv2D with a BiasAdd into a kernel that has no groups.
+  bool TakesBias(const Node& layer) { return !layer.Is("Conv2D") || GroupsOf(layer, rw_) == 1; }
+
   void ExplainIfBatchNormFollows(const Node& layer) {
     const std::optional<Use> use = layer.SoleDataUse();
     if (!use || !IsBatchNorm(*use->reader) || what_ == Foldable::kArithmetic) return;
@@ -160,7 +180,7 @@ class LayerFolder {
   }
 
   std::optional<Fold> PlanFold(Node& node) {
-    const std::optional<Layer> layer = LayerAt(node);
+    const std::optional<Layer> layer = LayerAt(node, rw_);
     if (!layer) return ExplainIfBatchNormFollows(node), std::nullopt;
     Fold fold{*layer, ChainAfter(node, layer->output), Affine(layer->output.count)};
     int steps = 0;
@@ -172,6 +192,9 @@ class LayerFolder {
       ++steps;
     }
     if (steps == 0 || (steps == 1 && fold.chain.back().node->Is("BiasAdd"))) return std::nullopt;
+    const Node& first = *fold.chain.front().node;
+    if (fold.affine.shifts && !first.Is("BiasAdd") && !IsFusedBatchNorm(first)) fold.layer.takes_bias = TakesBias(node);
+    if (!fold.layer.takes_bias && steps == 1 && !fold.affine.scales) return std::nullopt;
     // A grouped transposed convolution has more output channels than its weights show.
     if (absl::StrContains(node.op(), "Backprop") && fold.affine.shifts && !count_confirmed) return std::nullopt;
     if (!Fits(*layer, fold.affine, *fold.chain.back().node)) return std::nullopt;
@@ -233,10 +256,13 @@ class LayerFolder {
   }
 
   void AddBias(const Layer& layer, const Affine& affine, std::string_view name, Node& reader, int slot) {
-    Node& bias = rw_.AddNode(reader, name, "BiasAdd", {*layer.node});
-    bias.SetType("T", layer.output.dtype);
-    bias.SetString("data_format", layer.output.axis + 1 == layer.output.rank ? "NHWC" : "NCHW");
-    bias.AddInput(rw_.AddConst(bias, absl::StrCat(layer.node->name(), "_bn_offset"), OffsetTensor(layer, affine)));
+    const bool channels_last = layer.output.axis + 1 == layer.output.rank;
+    Node& bias =
+        rw_.AddNode(reader, name, layer.takes_bias ? "BiasAdd" : "Add", {*layer.node}).SetType("T", layer.output.dtype);
+    if (layer.takes_bias) bias.SetString("data_format", channels_last ? "NHWC" : "NCHW");
+    Tensor offset = OffsetTensor(layer, affine);
+    if (!layer.takes_bias && !channels_last) offset = {offset.dtype(), {layer.output.count, 1, 1}, offset.bytes()};
+    bias.AddInput(rw_.AddConst(bias, absl::StrCat(layer.node->name(), "_bn_offset"), offset));
     reader.SetInput(slot, bias);
   }
 

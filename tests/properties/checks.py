@@ -6,6 +6,7 @@ import tensorflow as tf
 import graph_transforms
 from support import graphs
 from support.graphs import v1
+from support.repeating import assert_second_run_changes_nothing
 
 EXACT = [
     *["optimize_for_inference", "fold_constants"] * 3,
@@ -122,7 +123,8 @@ class Checker:
     def check(self, transforms):
         data = self.transform(transforms)
         same_bytes = data == self.transform(transforms)
-        assert same_bytes, "a second run gave other bytes"
+        assert same_bytes, "the same request gave other bytes"
+        assert_second_run_changes_nothing(data, self.example.inputs, self.example.outputs, " ".join(transforms))
         expected = self.expected
         if EIGHT_BIT in transforms and not all(np.isfinite(value).all() for value in expected):
             graphs.load(v1.GraphDef.FromString(data))  # Eight bits have no code for an infinity or a NaN.

@@ -9,6 +9,7 @@ import tensorflow as tf
 import graph_transforms
 from support import graphs
 from support.graphs import v1
+from support.repeating import assert_second_run_changes_nothing
 from support.result import Request, Result
 
 IMAGE = (1, 8, 8, 2)
@@ -52,7 +53,10 @@ class Net:
         return Request(graph, list(map(_spelling, inputs)), list(map(_spelling, outputs)), transforms, dict(self.feeds))
 
     def apply(self, transforms, *outputs, **options):
-        """Transforms the graph, in memory and again from a file, and checks that both give the same bytes."""
+        """Transforms the graph, in memory and again from a file, and checks that both give the same bytes.
+
+        The result must also be one that the last transform leaves as it is.
+        """
         request = self.request(transforms, *outputs, **options)
         arguments = request.arguments()
         data = graph_transforms.TransformGraphWithStringInputs(*arguments)
@@ -62,7 +66,8 @@ class Net:
             in_graph, out_graph, inputs=request.inputs, outputs=request.outputs, transforms=transforms, verify=False
         )
         same_bytes = out_graph.read_bytes() == data
-        assert same_bytes, "a second run gave other bytes"
+        assert same_bytes, "the same request gave other bytes"
+        assert_second_run_changes_nothing(data, report.inputs if request.inputs else [], report.outputs, transforms)
         return Result(request, v1.GraphDef.FromString(data), report)
 
     def transform(self, transforms, *outputs, tolerance=1e-4, **options):

@@ -90,6 +90,13 @@ class Result:
         reasons = self.report.declined
         return self.unchanged() and bool(reasons) and all(each.node in self and each.reason for each in reasons)
 
+    def rules(self):
+        """How often each rule rewrote something, in all transforms together."""
+        return sum((collections.Counter(step.rules) for step in self.report.steps), collections.Counter())
+
+    def declined_because(self, words):
+        return any(words in each.reason for each in self.report.declined)
+
     def run(self, *outputs, feeds=None, optimizers=True):
         """Evaluates `outputs`, by default the listed ones; `feeds` override the seeded values."""
         feeds = self.request.feeds | (feeds or {})

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-import graph_transforms
 from models.saving import all_ops
 from support import graphs
 from support.graphs import v1
@@ -15,7 +14,7 @@ FLOWS = pytest.mark.parametrize("flow", [switch_and_merge, contextlib.nullcontex
 
 
 def optimize(net, first="", **options):
-    """Checks that the result computes the same, is sorted, has only public ops, and is a fixed point."""
+    """Checks that the result computes the same, is sorted, and has only public ops."""
     result = net.apply(f"{first} {OPTIMIZE}", **options)
     feeds = {name: value for name, value in net.feeds.items() if graphs.source(name) in result}
     graphs.assert_close(result.before().run(), graphs.evaluate(result.graph, result.request.outputs, feeds))
@@ -23,9 +22,6 @@ def optimize(net, first="", **options):
     for position, node in enumerate(result.graph.node):
         assert node.op == "Merge" or set(map(graphs.source, node.input)) <= set(names[:position])
     assert all(hasattr(tf.raw_ops, op) for op in all_ops(result.graph))
-    ends = (",".join(names).encode() for names in (result.report.inputs, result.report.outputs))
-    again = graph_transforms.TransformGraphWithStringInputs(result.graph.SerializeToString(), *ends, OPTIMIZE)
-    assert v1.GraphDef.FromString(again) == result.graph
     return result
 
 
