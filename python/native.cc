@@ -116,7 +116,8 @@ py::list DescribeOptions() {
 }
 
 // Returns the report, and what the command would print.
-std::pair<std::string, std::string> TransformAndDescribe(const Request& request) {
+std::pair<std::string, std::string> TransformAndDescribe(Request request) {
+  if (!request.quiet) request.show_progress = ProgressBar();
   const Report report = TransformFile(request);
   return {ToJson(report), RunText(report, request)};
 }

@@ -19,7 +19,7 @@ _TEMPLATE = '''"""The options of a run. tools/write_options.py writes this file 
 from collections.abc import Iterable
 from typing import Literal, TypedDict
 
-from graph_transforms._arguments import Names, Option, StrPath
+from graph_transforms._arguments import Batches, Names, Option, StrPath
 
 
 class Options(TypedDict, total=False):
@@ -41,6 +41,8 @@ OPTIONS = {{option.name: option for option in (
 
 
 def _annotation(option: Option) -> str:
+    if option.name == "calibration_inputs":
+        return "StrPath | Batches | None"
     if option.kind == "choice":
         return f"Literal{json.dumps(option.placeholder.split('|'))}"
     if option.takes_paths:

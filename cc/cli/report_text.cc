@@ -68,8 +68,16 @@ std::string ReportTable(const Report& report) {
   if (!report.masked.empty()) absl::StrAppend(&text, "\n", MaskedTable(report));
   if (report.verification && !report.verification->why_not_verified) {
     absl::StrAppendFormat(&text, "\nVerification passed, with a tolerance of %g:\n", report.verification->tolerance);
-    for (const auto& [output, error] : report.verification->errors)
-      text += Line(absl::StrFormat("  %-28s error %.2g", output, error));
+    for (const auto& [output, error] : report.verification->errors) {
+      std::string row = absl::StrFormat("  %-28s error %.2g", output, error);
+      if (const auto found = report.verification->agreement.find(output);
+          found != report.verification->agreement.end()) {
+        const auto [same, samples] = found->second;
+        absl::StrAppendFormat(&row, "; the top class agrees on %d of %d samples (%.1f%%)", same, samples,
+                              100.0 * same / samples);
+      }
+      text += Line(row);
+    }
   }
   return text;
 }

@@ -1,5 +1,9 @@
 #include "cc/cli/terminal.h"
 
+#include <unistd.h>
+
+#include <iostream>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -41,6 +45,19 @@ std::string PrintableError(std::string_view message) {
   constexpr std::string_view kIndentedLine = "\n  ";
   return absl::StrJoin(absl::StrSplit(message, kIndentedLine), kIndentedLine,
                        [](std::string* out, std::string_view line) { out->append(Printable(line)); });
+}
+
+std::function<void(std::string_view, double)> ProgressBar() {
+  if (!isatty(STDERR_FILENO)) return nullptr;
+  return [shown = -1](std::string_view task, double share_done) mutable {
+    constexpr int kWidth = 40;
+    const int percent = 100 * share_done;
+    if (std::exchange(shown, percent) == percent) return;
+    std::string bar(percent * kWidth / 100, '#');
+    bar.resize(kWidth, ' ');
+    // The cursor goes back to the start, so that an error takes the bar's place.
+    std::cerr << absl::StrCat("\33[K", percent < 100 ? absl::StrCat(task, " [", bar, "] ", percent, "%\r") : "");
+  };
 }
 
 }  // namespace graph_transforms

@@ -2,6 +2,7 @@
 // the terminal nor pass for a line of ours.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -20,5 +21,8 @@ std::string Line(const Words&... words) {
 
 // As Printable, but for an error message, which may go on in indented lines.
 std::string PrintableError(std::string_view message);
+
+// Draws a bar on stderr, and wipes it at the end. Null unless stderr is a terminal.
+std::function<void(std::string_view task, double share_done)> ProgressBar();
 
 }  // namespace graph_transforms

@@ -5,6 +5,7 @@
 #include "cc/cli/flags.h"
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
+#include "cc/cli/terminal.h"
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -45,6 +46,7 @@ int ParseFlagsAndTransformGraph(const std::vector<std::string>& arguments) {
     if (ParseTransformParameters(request.transforms).empty())
       throw Invalid("--transforms is empty; name one, or leave the flag out");
     if (!request.quiet) request.announce = [](std::string_view name) { std::cerr << "Applying " << name << "\n"; };
+    if (!request.quiet) request.show_progress = ProgressBar();
     std::cerr << RunText(TransformFile(request), request);
     return 0;
   });

@@ -9,6 +9,7 @@
 #include "cc/freeze/variables.h"
 #include "cc/io/files.h"
 #include "cc/passes/training.h"
+#include "cc/pipeline/accuracy.h"
 
 namespace graph_transforms {
 namespace {
@@ -127,7 +128,7 @@ void Pipeline::CheckListedNames(const Graph& graph) const {
   check(graph.interface().Names(Interface::kOutputs), "output");
 }
 
-void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
+void Pipeline::RunStep(size_t index, Graph& graph, Report& report, Accuracy& accuracy) const {
   const Step& step = steps_[index];
   const Transform& transform = *step.transform;
   const absl::Time start = absl::Now();
@@ -138,7 +139,8 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
   std::map<std::string, int64_t> rules;
   try {
     transform.CheckValues(step.parameters);
-    TransformFuncContext context(transform, step.parameters, report);
+    accuracy.BeginStep(index, graph);
+    TransformFuncContext context(transform, step.parameters, report, &accuracy);
     Rewriter rw(graph);
     transform.run(context, rw);
     // The step may have removed the last update of a variable. A step that folds can then fold its value too.
@@ -159,10 +161,18 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report) const {
                           ignored ? 0 : graph.edits() - edits, ignored, std::move(rules)});
 }
 
-void Pipeline::Run(Graph& graph, Report& report, const std::function<void(std::string_view)>& announce) const {
+void Pipeline::Run(Graph& graph, Report& report) const {
+  Model bare;
+  const Request nothing;
+  Accuracy accuracy(*this, bare, nothing, /*verified=*/false);
+  Run(graph, report, accuracy, nullptr);
+}
+
+void Pipeline::Run(Graph& graph, Report& report, Accuracy& accuracy,
+                   const std::function<void(std::string_view)>& announce) const {
   for (size_t step = 0; step < size(); ++step) {
     if (announce) announce(transform(step).name);
-    RunStep(step, graph, report);
+    RunStep(step, graph, report, accuracy);
   }
   for (const std::string& name : graph.interface().Names(Interface::kInputs)) graph.GetTensor(name, "input");
   for (const std::string& name : graph.interface().Names(Interface::kOutputs)) graph.GetTensor(name, "output");

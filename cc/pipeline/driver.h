@@ -18,6 +18,7 @@ class Pipeline {
 
   size_t size() const { return steps_.size(); }
   const Transform& transform(size_t step) const { return *steps_[step].transform; }
+  const TransformFuncParameters& parameters(size_t step) const { return steps_[step].parameters; }
   // The values of every step's parameters of one type.
   std::vector<std::string> ValuesOf(Parameter::Type type) const;
 
@@ -30,8 +31,11 @@ class Pipeline {
   void CheckListedNames(const Graph& graph) const;
 
   // Runs every step, calling `announce` as each starts, and checks that the listed names are all there at the end.
-  void Run(Graph& graph, Report& report, const std::function<void(std::string_view name)>& announce = nullptr) const;
-  void RunStep(size_t step, Graph& graph, Report& report) const;
+  void Run(Graph& graph, Report& report, Accuracy& accuracy,
+           const std::function<void(std::string_view name)>& announce) const;
+  // The same for a graph that is not verified, and comes with no inputs.
+  void Run(Graph& graph, Report& report) const;
+  void RunStep(size_t step, Graph& graph, Report& report, Accuracy& accuracy) const;
 
  private:
   struct Step {

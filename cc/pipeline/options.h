@@ -34,6 +34,7 @@ struct Options {
   std::optional<bool> verify;
   std::string verify_inputs;
   std::optional<double> verify_tolerance;
+  std::string calibration_inputs;
   std::vector<std::string> load_library;
   std::string report;
   bool explain = false;
@@ -77,6 +78,8 @@ inline std::vector<Option> OptionTable(Options& o) {
        Option::kFile},
       {"verify_tolerance", &o.verify_tolerance, "X",
        "the relative error allowed (default: 0.001, or 0.25 after a lossy transform)"},
+      {"calibration_inputs", &o.calibration_inputs, "FILE.npz",
+       "real inputs, from which quantization takes its ranges; or a folder with an .npz for each batch", Option::kFile},
       {"load_library", &o.load_library, "FILE", "loads a library of custom ops first; may repeat", Option::kFile},
       {"report", &o.report, "FILE", "also writes what the run did, to a .json file or an .html page",
        Option::kPathOfRun},

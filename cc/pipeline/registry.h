@@ -55,6 +55,7 @@ struct Parameter {
   double most = std::numeric_limits<double>::max();
 };
 
+class Accuracy;
 class TransformFuncContext;
 using TransformFunc = void (*)(TransformFuncContext& context, Rewriter& rw);
 
@@ -94,8 +95,9 @@ struct Transform {
 // The parameters of one use of a transform, already checked, and the report that it may add to.
 class TransformFuncContext {
  public:
-  TransformFuncContext(const Transform& transform, const TransformFuncParameters& given, Report& report)
-      : transform_(transform), given_(given), report_(report) {}
+  TransformFuncContext(const Transform& transform, const TransformFuncParameters& given, Report& report,
+                       Accuracy* accuracy = nullptr)
+      : transform_(transform), given_(given), report_(report), accuracy_(accuracy) {}
 
   bool Has(std::string_view key) const { return !Strings(key).empty(); }
   std::vector<std::string> Strings(std::string_view key) const;
@@ -107,12 +109,16 @@ class TransformFuncContext {
   // The path in a File parameter, or the prefix of the checkpoint that a Checkpoint parameter stands for.
   std::filesystem::path File(std::string_view key) const;
 
+  const Transform& transform() const { return transform_; }
   Report& report() const { return report_; }
+  // For running the model; see accuracy.h.
+  Accuracy& accuracy() const { return *accuracy_; }
 
  private:
   const Transform& transform_;
   const TransformFuncParameters& given_;
   Report& report_;
+  Accuracy* accuracy_;
 };
 
 inline constexpr std::string_view kIgnoreErrors = "ignore_errors";

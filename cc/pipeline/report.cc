@@ -10,10 +10,13 @@ Json::Value Describe(const Stats& stats) {
 }
 
 Json::Value Describe(const Verification& check) {
+  std::map<std::string, double> agreement;
+  for (const auto& [output, counts] : check.agreement) agreement[output] = 1.0 * counts.same / counts.samples;
   return JsonObject({{"status", check.why_not_verified ? "not_verified" : "passed"},
                      {"reason", OrNull(check.why_not_verified)},
                      {"tolerance", check.tolerance},
-                     {"errors", JsonMap(check.errors)}});
+                     {"errors", JsonMap(check.errors)},
+                     {"top_class_agreement", JsonMap(agreement)}});
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "cc/pipeline/verifier.h"
 #include "cc/runtime/interrupt.h"
 #include "cc/runtime/kernels.h"
+#include "cc/verify/real_inputs.h"
 
 namespace graph_transforms {
 namespace {
@@ -43,6 +44,7 @@ Model Transformed(const Request& request, Report& report) {
   Model model = ReadModel(ExpandPath(request.in_graph), request.tags);
   if (model.kind != Model::kSavedModel && !request.tags.empty())
     throw Invalid("the model is not a SavedModel, so it has no tags to choose from");
+  Accuracy accuracy(pipeline, model, request, verifier != nullptr);
   Graph& graph = *model.graph;
   const Selection selection{pipeline.NamesBeforeRenaming(request.inputs),
                             pipeline.NamesBeforeRenaming(request.outputs),
@@ -58,7 +60,7 @@ Model Transformed(const Request& request, Report& report) {
   report.before = Stats::Of(graph, model.bytes);
 
   if (verifier) verifier->RememberFrozen(graph);
-  pipeline.Run(graph, report, request.announce);
+  pipeline.Run(graph, report, accuracy, request.announce);
   if (model.kind != Model::kGraphDef) graph.library().KeepOnlyNeededBy(graph);
   if (model.kind == Model::kGraphDef && selection.to_deploy) RequireWeights(graph);
   RemarkOnState(graph, report);
@@ -66,7 +68,7 @@ Model Transformed(const Request& request, Report& report) {
   if (!WantsSavedModel(request) && model.bytes > wire::kLargestMessage) CheckGraphDefSize(graph);
   if (model.checkpoint) model.checkpoint->CheckValuesRead();
   report.largest_weights = LargestWeights(graph);
-  if (verifier) verifier->Verify(model, report);
+  if (verifier) verifier->Verify(model, accuracy, report);
   check_for_interrupt();
   report.inputs = graph.interface().Names(Interface::kInputs);
   report.outputs = graph.interface().Names(Interface::kOutputs);
@@ -162,6 +164,9 @@ std::vector<Path> FilesReadBy(Request request) {
       for (const Path& file : prefix ? CheckpointFiles(*prefix) : std::vector{ExpandPath(path)}) files.push_back(file);
     }
   };
+  if (const std::string inputs = std::exchange(request.calibration_inputs, ""); !inputs.empty()) {
+    for (const Path& file : RealInputs::FilesAt(ExpandPath(inputs))) files.push_back(file);
+  }
   for (const Option& option : OptionTable(request)) {
     if (option.kind == Option::kFile || option.kind == Option::kCheckpoint)
       add(option.Strings(), option.kind == Option::kCheckpoint);

@@ -20,6 +20,8 @@ struct Request : Options {
   std::string transforms_folder;
   // Called as each transform starts.
   std::function<void(std::string_view name)> announce;
+  // Called over and over during a long task.
+  std::function<void(std::string_view task, double share_done)> show_progress;
 };
 
 // Reads `in_graph`, transforms it, and writes `out_graph`, which is left as it was on any failure.

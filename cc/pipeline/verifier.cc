@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "cc/io/npz.h"
 #include "cc/rewrite/worklist.h"
 #include "cc/runtime/runner.h"
 
@@ -15,8 +14,6 @@ bool AnyTransform(const Pipeline& pipeline, absl::FunctionRef<bool(const Transfo
   }
   return false;
 }
-
-bool IsLossy(const Transform& transform) { return transform.lossy; }
 
 bool IsVerifiedByDefault(const Transform& transform) {
   return transform.lossy || transform.name == "optimize_for_inference";
@@ -43,27 +40,25 @@ std::unique_ptr<Verifier> Verifier::For(const Request& request, const Pipeline& 
 Verifier::Verifier(const Request& request, const Pipeline& pipeline)
     : pipeline_(pipeline),
       required_(request.always_try_to_verify ? request.verify.value_or(false) : AsksForVerification(request)) {
-  if (!request.verify_inputs.empty()) options_.inputs = ReadNpz(ExpandPath(request.verify_inputs));
-  options_.tolerance = request.verify_tolerance;
-  options_.lossy = AnyTransform(pipeline, IsLossy);
-  options_.first_call_only = AnyTransform(pipeline, DropsUpdates);
   Runner::StartAhead();
 }
 
-void Verifier::Verify(Model& model, Report& report) const {
-  Reference reference(original_, *model.graph, model, options_);
-  const Comparison comparison = reference.Compare(*model.graph, options_.lossy);
+void Verifier::Verify(Model& model, Accuracy& accuracy, Report& report) const {
+  ReferenceOptions options = accuracy.reference_options();
+  options.first_call_only = AnyTransform(pipeline_, DropsUpdates);
+  Reference reference(original_, *model.graph, model, options);
+  const Comparison comparison = reference.Compare(*model.graph, options.lossy);
   std::optional<std::string> why = reference.why_incomplete();
   if (comparison.mismatch) {
-    const std::optional<size_t> step = Culprit(reference);
+    const std::optional<size_t> step = Culprit(reference, accuracy);
     if (!step)
       throw Failure("verification failed after freezing the model: ", *comparison.mismatch, ". Nothing was written");
     const Transform& culprit = pipeline_.transform(*step);
     const bool inputs_at_fault =
-        FitsRangesToData(culprit) && options_.inputs.empty() && std::isfinite(comparison.worst);
+        FitsRangesToData(culprit) && options.batches.empty() && std::isfinite(comparison.worst);
     if (!inputs_at_fault) {
       throw Failure("verification failed after ", culprit.name, " (transform ", *step + 1, " of ", pipeline_.size(),
-                    "): ", *comparison.mismatch, ". Nothing was written. ", AdviceOn(*step, reference),
+                    "): ", *comparison.mismatch, ". Nothing was written. ", AdviceOn(*step, reference, accuracy),
                     "; if the difference is only small, raise --verify_tolerance");
     }
     why = absl::StrCat("on made-up inputs, which may lie outside the ranges that ", culprit.name, " has fixed, ",
@@ -73,19 +68,19 @@ void Verifier::Verify(Model& model, Report& report) const {
     throw Failure("the model was not verified: ", *why,
                   ". Nothing was written. To write it unchecked, use --verify=false");
   }
-  report.verification = {why, comparison.tolerance, comparison.errors};
+  report.verification = {why, comparison.tolerance, comparison.errors, comparison.agreement};
   for (std::string& warning : reference.Warnings()) report.warnings.push_back(std::move(warning));
 }
 
 // Finds, by halving, the first of the step's rewrites after which the graph is wrong.
-std::string Verifier::AdviceOn(size_t culprit, Reference& reference) const {
+std::string Verifier::AdviceOn(size_t culprit, Reference& reference, Accuracy& accuracy) const {
   const Transform& transform = pipeline_.transform(culprit);
   if (transform.name != "optimize_for_inference") return "Leave that step out";
   Graph before = *frozen_;
   Report unused;
   bool lossy = false;
   for (size_t step = 0; step < culprit; ++step) {
-    pipeline_.RunStep(step, before, unused);
+    pipeline_.RunStep(step, before, unused, accuracy);
     lossy |= pipeline_.transform(step).lossy;
   }
   std::string advice = "Leave that step out";
@@ -93,7 +88,7 @@ std::string Verifier::AdviceOn(size_t culprit, Reference& reference) const {
        tried = (right + wrong) / 2) {
     Graph graph = before;
     RewriteLimit limit(tried);
-    pipeline_.RunStep(culprit, graph, unused);
+    pipeline_.RunStep(culprit, graph, unused, accuracy);
     if (!reference.Compare(graph, lossy).mismatch) {
       right = tried;
       continue;
@@ -108,14 +103,14 @@ std::string Verifier::AdviceOn(size_t culprit, Reference& reference) const {
 
 // It is the step after the last point at which the graph was right. Earlier graphs may not run for good reasons, such
 // as an update on a branch that a later step removes.
-std::optional<size_t> Verifier::Culprit(Reference& reference) const {
+std::optional<size_t> Verifier::Culprit(Reference& reference, Accuracy& accuracy) const {
   Graph graph = *frozen_;
   std::optional<size_t> culprit;
   bool lossy = false;
   for (size_t step = 0; step < pipeline_.size(); ++step) {
     if (!reference.Compare(graph, lossy).mismatch) culprit = step;
     Report unused;
-    pipeline_.RunStep(step, graph, unused);
+    pipeline_.RunStep(step, graph, unused, accuracy);
     lossy |= pipeline_.transform(step).lossy;
   }
   return culprit;

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "cc/pipeline/accuracy.h"
 #include "cc/pipeline/driver.h"
 #include "cc/pipeline/transform_graph.h"
 #include "cc/verify/reference.h"
@@ -20,16 +21,15 @@ class Verifier {
   // The graph before the first transform, from which the search for a culprit starts.
   void RememberFrozen(const Graph& graph) { frozen_.emplace(graph); }
   // Compares the model with the original. Fails on a mismatch, or if the user asked for a check that cannot be made.
-  void Verify(Model& model, Report& report) const;
+  void Verify(Model& model, Accuracy& accuracy, Report& report) const;
 
  private:
   // The step that spoilt the graph, or nothing if it was never right.
-  std::optional<size_t> Culprit(Reference& reference) const;
-  std::string AdviceOn(size_t culprit, Reference& reference) const;
+  std::string AdviceOn(size_t culprit, Reference& reference, Accuracy& accuracy) const;
+  std::optional<size_t> Culprit(Reference& reference, Accuracy& accuracy) const;
 
   const Pipeline& pipeline_;
   const bool required_;
-  ReferenceOptions options_;
   Original original_;
   std::optional<Graph> frozen_;
 };

@@ -132,6 +132,39 @@ double Difference(const Tensor& expected, const Tensor& found, Precision precisi
   return worst;
 }
 
+void JoinAlike(std::vector<Tensor>& expected, std::vector<Tensor>& found) {
+  const auto width_of = [](const Tensor& tensor) { return tensor.rank() > 0 ? tensor.dims().back() : 1; };
+  const DataType dtype = expected.front().dtype();
+  int64_t width = width_of(expected.front()), size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!IsFloat(dtype) || found[i].dtype() != dtype || found[i].dims() != expected[i].dims()) return;
+    if (width == 0 || width != width_of(expected[i])) width = 1;
+    size += expected[i].size();
+  }
+  for (std::vector<Tensor>* tensors : {&expected, &found}) {
+    std::string bytes;
+    for (const Tensor& tensor : *tensors) bytes += tensor.bytes().ToString();
+    *tensors = {Tensor(dtype, {size / width, width}, Blob(std::move(bytes)))};
+  }
+}
+
+Agreement TopClassAgreement(const std::vector<Tensor>& expected, const std::vector<Tensor>& found) {
+  Agreement agreement;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Dims& dims = expected[i].dims();
+    if (dims.size() < 2 || dims.back() < 2 || expected[i].size() != dims.front() * dims.back()) return {};
+    const Numbers want = expected[i].Floats(), got = found[i].Floats();
+    for (size_t row = 0; row < want.size() && got.size() == want.size(); row += dims.back()) {
+      const auto top = [&](const Numbers& scores) {
+        return std::max_element(scores.begin() + row, scores.begin() + row + dims.back()) - scores.begin();
+      };
+      ++agreement.samples;
+      agreement.same += top(want) == top(got);
+    }
+  }
+  return agreement;
+}
+
 bool IsDiscrete(DataType dtype) {
   return !IsFloat(dtype) && dtype != tensorflow::DT_COMPLEX64 && dtype != tensorflow::DT_COMPLEX128;
 }

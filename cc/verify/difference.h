@@ -1,7 +1,10 @@
 // The one measure of error, which docs/verification.md describes, and how much of it is allowed.
 #pragma once
 
+#include <vector>
+
 #include "cc/graph/graph.h"
+#include "cc/verify/verification.h"
 
 namespace graph_transforms {
 
@@ -21,6 +24,12 @@ double DefaultTolerance(Precision precision);
 // expected value that is not far larger than its like. For other types it is the share of elements that differ.
 // It is infinite if types, shapes, or non-finite values differ.
 double Difference(const Tensor& expected, const Tensor& found, Precision precision);
+
+// Makes one tensor of each list, if they hold floats and match each other in shape.
+void JoinAlike(std::vector<Tensor>& expected, std::vector<Tensor>& found);
+
+// Counts the rows whose largest score is in the same place, in tensors that have one row of floats for each sample.
+Agreement TopClassAgreement(const std::vector<Tensor>& expected, const std::vector<Tensor>& found);
 
 // Whether Difference counts the elements of this type, as opposed to measuring them.
 bool IsDiscrete(DataType dtype);

@@ -61,8 +61,11 @@ void Reference::Prepare(const Graph& reference, const Graph& result, const std::
     return NoteGap({}, error.what());
   }
   call_count_ = all.size();
-  Trial::Options trial_options{MatchToInputs(options_.inputs, all, model_), options_.lossy, options_.first_call_only};
-  for (const auto& [name, value] : result.interface().frozen_inputs()) trial_options.given.erase(ShortName(name));
+  Trial::Options trial_options{{}, options_.lossy, options_.first_call_only};
+  for (const auto& batch : options_.batches) {
+    auto& given = trial_options.batches.emplace_back(MatchToInputs(batch, all, model_));
+    for (const auto& [name, value] : result.interface().frozen_inputs()) given.erase(ShortName(name));
+  }
   for (const Call& call : all) {
     for (const std::string& name : call.absent) gaps_.push_back(absl::StrCat("'", name, "' is not in the original"));
     const std::optional<std::string> why = WhyNotCallable(call, result);
@@ -147,6 +150,9 @@ Comparison Reference::Compare(const Graph& graph, bool lossy, Ways ways) {
           comparison.mismatch = absl::StrFormat("output '%s' is off by %.3g%s, where the tolerance is %g", output,
                                                 error, setting, comparison.tolerance);
         }
+        if (!lossy || onednn != recorded) continue;
+        for (const auto& [output, agreement] : trial.last_agreement())
+          comparison.agreement[ShortName(graph.interface().CurrentName(output))] = agreement;
       }
     }
   } catch (const Error& error) {

@@ -16,8 +16,8 @@
 namespace graph_transforms {
 
 struct ReferenceOptions {
-  // By input name or signature key, as in an .npz file. Those left out are made up.
-  std::map<std::string, Tensor> inputs;
+  // By input name or signature key, as in an .npz file. Those left out are made up. Each batch is a call of its own.
+  std::vector<std::map<std::string, Tensor>> batches;
   // In place of the default for the graph's precision.
   std::optional<double> tolerance;
   // Lossy graphs will be compared, for which outputs that are labels need more inputs.
@@ -27,8 +27,9 @@ struct ReferenceOptions {
 };
 
 struct Comparison {
-  std::map<std::string, double> errors;  // By the output's name in the compared graph.
-  double worst = 0;                      // Infinite if the graph does not run.
+  std::map<std::string, double> errors;        // By the output's name in the compared graph.
+  std::map<std::string, Agreement> agreement;  // For outputs that may be the scores of classes.
+  double worst = 0;                            // Infinite if the graph does not run.
   double tolerance = 0;
   std::optional<std::string> mismatch;  // What is wrong, if `worst` is over the tolerance.
 };

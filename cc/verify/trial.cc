@@ -34,6 +34,10 @@ std::optional<std::string> InputNameIn(const Graph* graph, const std::string& in
   return name;
 }
 
+std::map<std::string, Tensor> GivenIn(int round, const Trial::Options& options) {
+  return options.batches.empty() ? std::map<std::string, Tensor>() : options.batches[round % options.batches.size()];
+}
+
 bool AllWithin(const Errors& errors, double tolerance) {
   return std::all_of(errors.begin(), errors.end(), [&](const auto& entry) { return entry.second <= tolerance; });
 }
@@ -41,7 +45,7 @@ bool AllWithin(const Errors& errors, double tolerance) {
 }  // namespace
 
 Trial::Trial(LoadedGraph reference, std::vector<Call> calls, const Options& options)
-    : reference_(std::move(reference)), calls_(std::move(calls)) {
+    : reference_(std::move(reference)), calls_(std::move(calls)), has_several_batches_(options.batches.size() > 1) {
   std::optional<Error> first;
   for (bool optimizers : {true, false}) {
     for (bool onednn : {false, true}) {
@@ -69,7 +73,7 @@ void Trial::Record(const Options& options) {
   for (size_t call = 0; call < calls_.size(); ++call) guesses.push_back(FindInputs(call, options));
   for (int round = 1, rounds = RoundsNeeded(options); round < rounds; ++round) {
     for (size_t call = 0; call < calls_.size(); ++call) {
-      steps_.push_back({call, SampleInputs(calls_[call].inputs, options.given, guesses[call], round)});
+      steps_.push_back({call, SampleInputs(calls_[call].inputs, GivenIn(round, options), guesses[call], round)});
       expected_.push_back(reference_.Run(steps_.back().feeds, calls_[call].outputs));
     }
   }
@@ -87,7 +91,7 @@ int Trial::FindInputs(size_t index, const Options& options) {
   std::exception_ptr first;
   for (int guess = 0; guess < kInputGuesses; ++guess) {
     try {
-      Feeds feeds = SampleInputs(call.inputs, options.given, guess);
+      Feeds feeds = SampleInputs(call.inputs, GivenIn(0, options), guess);
       std::vector<Tensor> results = reference_.Run(feeds, call.outputs);
       if (std::none_of(results.begin(), results.end(), HasFiniteValue))
         throw Inconclusive("its outputs are empty or not finite on these inputs; give real ones with --verify_inputs");
@@ -109,6 +113,8 @@ int Trial::FindInputs(size_t index, const Options& options) {
 }
 
 int Trial::RoundsNeeded(const Options& options) const {
+  const bool only_one = reference_.behavior().keeps_state && options.first_call_only;
+  if (has_several_batches_ && !only_one) return options.batches.size();
   if (reference_.behavior().keeps_state) return options.first_call_only ? 1 : kRoundsWithState;
   int64_t fewest = kFewestLabels;
   for (const std::vector<Tensor>& results : expected_) {
@@ -116,7 +122,7 @@ int Trial::RoundsNeeded(const Options& options) const {
       if (IsDiscrete(result.dtype()) && result.size() > 0) fewest = std::min(fewest, result.size());
     }
   }
-  return options.lossy && options.given.empty() ? (kFewestLabels + fewest - 1) / fewest : 1;
+  return options.lossy && GivenIn(0, options).empty() ? (kFewestLabels + fewest - 1) / fewest : 1;
 }
 
 // An output that is the same under two seeds by chance does no harm, since other graphs are run under the first.
@@ -149,18 +155,39 @@ Trial::Results Trial::Play(LoadedGraph& loaded, const Graph* graph, const Sessio
   return results;
 }
 
+std::vector<Tensor> Trial::Rounds(const Results& results, size_t call, size_t output) const {
+  std::vector<Tensor> values;
+  for (size_t step = call; step < results.size(); step += calls_.size()) values.push_back(results[step][output]);
+  return values;
+}
+
+void Trial::CountAgreement(const Results& found) {
+  last_agreement_.clear();
+  for (size_t call = 0; call < calls_.size(); ++call) {
+    for (size_t i = 0; i < calls_[call].outputs.size(); ++i) {
+      const Agreement agreement = TopClassAgreement(Rounds(expected_, call, i), Rounds(found, call, i));
+      const std::string& output = calls_[call].outputs[i];
+      if (agreement.samples > 0 && !random_outputs_.count(output)) last_agreement_[output] = agreement;
+    }
+  }
+}
+
 Errors Trial::Between(const Results& expected, const Results& found, Precision precision) const {
-  const double rounds = steps_.size() / calls_.size();
-  std::map<std::pair<size_t, size_t>, double> shares;
   Errors errors;
-  for (size_t step = 0; step < steps_.size(); ++step) {
-    const std::vector<std::string>& outputs = calls_[steps_[step].call].outputs;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Tensor &want = expected[step][i], &got = found[step][i];
-      if (random_outputs_.count(outputs[i]) && want.dtype() == got.dtype() && want.rank() == got.rank()) continue;
-      double error = Difference(want, got, precision);
-      if (IsDiscrete(want.dtype())) error = shares[{steps_[step].call, i}] += error / rounds;
-      errors[outputs[i]] = std::max(errors[outputs[i]], error);
+  for (size_t call = 0; call < calls_.size(); ++call) {
+    for (size_t i = 0; i < calls_[call].outputs.size(); ++i) {
+      const std::string& output = calls_[call].outputs[i];
+      std::vector<Tensor> want = Rounds(expected, call, i), got = Rounds(found, call, i);
+      // The size of ordinary values shows only over all samples, however they were split into batches.
+      if (has_several_batches_) JoinAlike(want, got);
+      double share = 0;
+      for (size_t round = 0; round < want.size(); ++round) {
+        const Tensor &a = want[round], &b = got[round];
+        if (random_outputs_.count(output) && a.dtype() == b.dtype() && a.rank() == b.rank()) continue;
+        double error = Difference(a, b, precision);
+        if (IsDiscrete(a.dtype())) error = share += error / want.size();
+        errors[output] = std::max(errors[output], error);
+      }
     }
   }
   return errors;
@@ -197,6 +224,7 @@ Errors Trial::Measure(const Graph& graph, LoadedGraph& loaded, bool onednn, Prec
     if (ExpectedUnder(options.optimizers, onednn)) throw;
     return {};
   }
+  CountAgreement(found);
   if (Errors errors = Between(expected_, found, precision); AllWithin(errors, tolerance)) return errors;
   const Results* alike = ExpectedUnder(options.optimizers, onednn);
   if (!alike) return {};

@@ -19,7 +19,7 @@ using Errors = std::map<std::string, double>;
 class Trial {
  public:
   struct Options {
-    std::map<std::string, Tensor> given;  // By input. The others are made up.
+    std::vector<std::map<std::string, Tensor>> batches;  // By input. The others are made up.
     bool lossy = false;
     bool first_call_only = false;
   };
@@ -32,6 +32,9 @@ class Trial {
   // Makes the calls with oneDNN on or off. Fails if the graph does not run where the reference does. The reference is
   // run under other settings only if the graph is off by more than `tolerance`.
   Errors Measure(const Graph& graph, LoadedGraph& loaded, bool onednn, Precision precision, double tolerance);
+
+  // For the graph that was last measured, by output.
+  const std::map<std::string, Agreement>& last_agreement() const { return last_agreement_; }
 
   // How the reference was run.
   const SessionOptions& session_options() const { return session_options_; }
@@ -53,6 +56,9 @@ class Trial {
   void FindRandomOutputs();
   // `graph` is that which was loaded, or null for the reference.
   Results Play(LoadedGraph& loaded, const Graph* graph, const SessionOptions& options) const;
+  // The values that one output of a call has over all rounds.
+  std::vector<Tensor> Rounds(const Results& results, size_t call, size_t output) const;
+  void CountAgreement(const Results& found);
   Errors Between(const Results& expected, const Results& found, Precision precision) const;
   // What the reference gives under these settings, or null if it does not run.
   const Results* ExpectedUnder(bool optimizers, bool onednn);
@@ -64,6 +70,8 @@ class Trial {
   Results expected_;
   std::map<std::pair<bool, bool>, std::optional<Results>> expected_under_;
   std::set<std::string> random_outputs_;
+  bool has_several_batches_ = false;
+  std::map<std::string, Agreement> last_agreement_;
 };
 
 }  // namespace graph_transforms

@@ -1,17 +1,25 @@
 // What verification found.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 
 namespace graph_transforms {
 
+// How often two classifiers choose the same class.
+struct Agreement {
+  int64_t same = 0;
+  int64_t samples = 0;
+};
+
 struct Verification {
   // A mismatch is an Error, so a model that has not passed could not be checked, in whole or in part.
   std::optional<std::string> why_not_verified;
   double tolerance = 0;
-  std::map<std::string, double> errors;  // By output.
+  std::map<std::string, double> errors;             // By output.
+  std::map<std::string, Agreement> agreement = {};  // After a lossy transform, for outputs that may be class scores.
 };
 
 }  // namespace graph_transforms

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 StrPath = str | os.PathLike[str]
 Names = str | Iterable[str]
+Batches = Iterable[Any]
 
 
 def joined(words: Names, separator: str = ",") -> str:

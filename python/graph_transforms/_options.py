@@ -5,7 +5,7 @@
 from collections.abc import Iterable
 from typing import Literal, TypedDict
 
-from graph_transforms._arguments import Names, Option, StrPath
+from graph_transforms._arguments import Batches, Names, Option, StrPath
 
 
 class Options(TypedDict, total=False):
@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     verify: bool | None
     verify_inputs: StrPath | None
     verify_tolerance: float | None
+    calibration_inputs: StrPath | Batches | None
     load_library: StrPath | Iterable[StrPath]
 
 
@@ -53,6 +54,7 @@ OPTIONS = {option.name: option for option in (
     Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ or cannot be compared (default: tried after optimize_for_inference or a lossy transform)'),
     Option('verify_inputs', 'string', 'file', '', 'FILE.npz', 'verifies on these inputs instead of made-up ones'),
     Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: 0.001, or 0.25 after a lossy transform)'),
+    Option('calibration_inputs', 'string', 'file', '', 'FILE.npz', 'real inputs, from which quantization takes its ranges; or a folder with an .npz for each batch'),
     Option('load_library', 'strings', 'file', [], 'FILE', 'loads a library of custom ops first; may repeat'),
     Option('report', 'string', 'path_of_run', '', 'FILE', 'also writes what the run did, to a .json file or an .html page'),
     Option('explain', 'bool', 'display', False, '', 'lists each rewrite that was declined, with its node and reason'),

@@ -158,13 +158,16 @@ def _declined(declined: list[Declined]) -> str:
 def _errors(check: Verification | None) -> str:
     if not check:
         return ""
-    rows = (
-        (_code(name), f"{error:.2g}", f"{check.tolerance:g}", _bar(min(error, check.tolerance), check.tolerance))
+    columns = {"Output": "", "Error": "number", "Limit": "number", "Share of the limit": "chart"}
+    rows = [
+        [_code(name), f"{error:.2g}", f"{check.tolerance:g}", _bar(min(error, check.tolerance), check.tolerance)]
         for name, error in check.errors.items()
-    )
-    return _table(
-        "Verification", {"Output": "", "Error": "number", "Limit": "number", "Share of the limit": "chart"}, rows
-    )
+    ]
+    if agreement := check.top_class_agreement:
+        columns["Same top class"] = "number"
+        for row, name in zip(rows, check.errors, strict=True):
+            row.append(f"{agreement[name]:.1%}" if name in agreement else "")
+    return _table("Verification", columns, rows)
 
 
 def _masked(layers: list[MaskedLayer]) -> str:

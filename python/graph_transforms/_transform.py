@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graph_transforms._arguments import Names, StrPath, joined
+from graph_transforms._batches import as_path
 from graph_transforms._loader import native
 from graph_transforms._options import OPTIONS, RunOptions
 from graph_transforms.report import Report
@@ -52,13 +53,16 @@ def native_request(**options: object) -> native.Request:
 def transform_file(in_graph: StrPath, out_graph: StrPath, **options: Unpack[RunOptions]) -> Report:
     """Does what the transform_graph command does; the keywords are its flags.
 
+    `calibration_inputs` may also be an iterable of batches: dicts of arrays by input, or arrays for the only input.
+
     It prints nothing, unless `explain=True` or `quiet=False` asks for what the command would print.
 
     Raises ValueError for a bad request or model, and RuntimeError for a missing file or node, a failed write or a
     mismatch under `verify`. `out_graph` is then left as it was.
     """
     options.setdefault("quiet", True)
-    report, text = native.transform_file(native_request(in_graph=in_graph, out_graph=out_graph, **options))
+    with as_path(options.get("calibration_inputs")) as options["calibration_inputs"]:
+        report, text = native.transform_file(native_request(in_graph=in_graph, out_graph=out_graph, **options))
     if options.get("explain") or not options["quiet"]:
         sys.stderr.write(text)
     return Report.from_json(report)

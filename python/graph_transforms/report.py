@@ -1,7 +1,7 @@
 """What a run did."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
@@ -54,6 +54,8 @@ class Verification:
     reason: str | None
     tolerance: float
     errors: dict[str, float]
+    top_class_agreement: dict[str, float] = field(default_factory=dict)
+    """After a lossy transform: for each output with a row of scores, the share of samples whose top class is kept."""
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,10 @@ def test_the_recipes_do_what_they_say(tmp_path):
     assert (out / "small.pb").stat().st_size < 0.3 * model.stat().st_size
     assert len(zlib.compress((out / "rounded.pb").read_bytes())) < 0.5 * len(zlib.compress(model.read_bytes()))
     assert {"QuantizedConv2D", "QuantizedMatMul", "RequantizationRange"} <= ops(out / "eight_bit.pb")
-    assert not ops(out / "calibrated.pb") & {"Conv2D", "MatMul", "RequantizationRange", "Print"}
-    for name in ("small", "rounded", "eight_bit", "calibrated"):
+    for name in ("calibrated", "from_log"):
+        assert not ops(out / f"{name}.pb") & {"Conv2D", "MatMul", "RequantizationRange", "Print"}
+    assert (out / "digits.tflite").stat().st_size < 0.35 * model.stat().st_size
+    for name in ("small", "careful", "rounded", "eight_bit", "calibrated", "from_log"):
         assert accuracy(out / f"{name}.pb") > accuracy(model) - 0.01
     served = tf.saved_model.load(str(out / "served")).signatures["serving_default"]
     assert served(image=tf.zeros([3, 8, 8, 1]))["probabilities"].shape == (3, 10)

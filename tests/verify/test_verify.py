@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import graph_transforms
 from graph_transforms import transform_file
 from models.saving import checkpoint, frozen, refusal, variable
 from support.commands import command, failure
@@ -55,7 +56,12 @@ def test_the_tolerance_is_wider_after_a_lossy_transform_and_can_be_set(model, lo
     verification = verdict(model, transforms=lossy)
     assert verification.status == "passed"
     assert verdict(model).tolerance < verification.tolerance
-    assert f"after {lossy}" in refusal(model, transforms=f"remove_device {lossy} remove_device", verify_tolerance=1e-5)
+    strict = {"transforms": f"remove_device {lossy} remove_device", "verify_tolerance": 1e-5}
+    if lossy.startswith("quantize"):  # These spare layers until the result passes.
+        check = graph_transforms.transform_file(model, model.with_name("strict.pb"), **strict).verification
+        assert max(check.errors.values()) <= check.tolerance == 1e-5
+    else:
+        assert f"after {lossy}" in refusal(model, **strict)
     assert verdict(model, transforms=WRONG, verify_tolerance=10.0).errors["y"] > 0.1
 
 

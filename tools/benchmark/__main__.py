@@ -13,7 +13,7 @@ from tools.benchmark.timing import Timer
 
 SUITES = [
     *("recipe", "transforms", "optimize", "objects", "process", "saved_model", "inputs", "latency"),
-    *("large", "pruning", "batch", "scaling", "lean", "unseen", "accuracy"),
+    *("large", "pruning", "batch", "scaling", "lean", "unseen", "accuracy", "quantization"),
 ]
 
 

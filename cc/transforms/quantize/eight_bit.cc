@@ -105,6 +105,17 @@ Quantized QuantizeDynamically(Rewriter& rw, Node& reader, Output tensor, std::st
   return MayHaveNarrowRange(tensor) ? KeepNarrowRange(rw, quantize) : OutputsOf(quantize);
 }
 
+Quantized QuantizeOver(Rewriter& rw, Node& reader, Output tensor, Range range, std::string_view scope) {
+  const auto bound = [&](std::string_view name, float value) -> Node& {
+    Node& node = rw.AddNode(reader, absl::StrCat(scope, "/", name), "Const", {});
+    return node.SetValue(Tensor::Scalar(value)), node;
+  };
+  Node& quantize = rw.AddNode(reader, absl::StrCat(scope, "/quantize"), "QuantizeV2",
+                              {tensor, bound("min", range.min), bound("max", range.max)});
+  quantize.SetType("T", DT_QUINT8).SetString("mode", "MIN_FIRST");
+  return range.largest() < kNarrowestRange ? KeepNarrowRange(rw, quantize) : OutputsOf(quantize);
+}
+
 Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank) {
   const auto name = [&](std::string_view part) { return absl::StrCat(kernel.name(), "/", part); };
   const auto constant = [&](std::string_view part, Dims dims, int64_t value) -> Node& {

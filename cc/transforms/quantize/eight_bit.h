@@ -24,6 +24,9 @@ std::optional<Quantized> QuantizedSourceOf(Output tensor);
 // Quantizes over the range that the tensor has on each run. The new nodes stand before `reader`, named <scope>/...
 Quantized QuantizeDynamically(Rewriter& rw, Node& reader, Output tensor, std::string_view scope);
 
+// The same over a fixed range, for a tensor that is outside loops and branches.
+Quantized QuantizeOver(Rewriter& rw, Node& reader, Output tensor, Range range, std::string_view scope);
+
 // For a kernel that refuses empty tensors: pads its codes if they are empty, and returns its result cut back to size.
 // On other runs the added nodes pass tensors on without copying them. They stand before `reader`.
 Output GuardAgainstEmpty(Rewriter& rw, Node& reader, Node& kernel, int rank);
@@ -36,6 +39,8 @@ void BecomeScaledResult(Rewriter& rw, Node& node, const Quantized& wide, const s
 
 // The node keeps its name, and now gives the floats that these quint8 codes stand for.
 void BecomeDequantize(Rewriter& rw, Node& node, const Quantized& codes);
+
+inline constexpr std::string_view kFakeQuant = "FakeQuantWithMinMaxVars";
 
 // Replaces each eight-bit FakeQuantWithMinMaxVars that has a constant range by real quantization, in two phases:
 // the first moves it up past ops that commute with it, and the second, on its own node, converts it.

@@ -81,7 +81,7 @@ bool CrowdAroundZero(const FloatWeights& weights, const std::vector<int64_t>& el
                      bool with_zeros) {
   int within = 0, beyond = 0;
   for (const int64_t element : elements) {
-    const Range range = WithZero(weights.ranges[element / weights.channels.stride % weights.channels.count]);
+    const Range range = WithZero(weights.RangeAt(element));
     const double steps = 255.0 * std::abs(FloatAt(weights.value, element)) / (range.max - range.min);
     within += steps <= levels && (steps > 0 || with_zeros);
     beyond += steps > levels && steps <= 4 * levels;
@@ -140,7 +140,7 @@ std::vector<FloatWeights> FindFloatWeights(Rewriter& rw, int64_t minimum_size) {
     if (weights.ranges.empty()) {
       rw.Decline(*weights.node, "it holds an infinity or a NaN, or its range is wider than a float can hold");
     } else if (needs_small_values[*weights.node] && !StaysFarFromZero(weights.overall())) {
-      rw.Decline(*weights.node, "a logarithm, root or division would magnify its rounding");
+      rw.Decline(*weights.node, kNeedsSmallValues);
     } else {
       return false;
     }
@@ -163,6 +163,15 @@ bool SomeChannelIsCoarse(const FloatWeights& weights) {
     range = WithZero(range);
     return 255.0 * (range.max - range.min) / (all.max - all.min) < kFewestLevels;
   });
+}
+
+double Coarseness(const FloatWeights& weights) {
+  double log_sum = 0, count = 0;
+  for (const int64_t element : Scattered(weights.value.size())) {
+    const float size = std::abs(FloatAt(weights.value, element));
+    if (size > 0) log_sum += std::log(double{weights.RangeAt(element).largest()} / size), ++count;
+  }
+  return count > 0 ? std::exp(log_sum / count) : 0;
 }
 
 bool LosesSmallValues(const FloatWeights& weights, bool zero_is_exact) {

@@ -20,6 +20,7 @@ struct FloatWeights {
   std::vector<Range> ranges;  // One for each channel.
 
   Range overall() const;
+  Range RangeAt(int64_t element) const { return ranges[element / channels.stride % channels.count]; }
 };
 
 // Whether the op multiplies by a tensor of weights, if it has one, at kWeightsSlot.
@@ -38,6 +39,9 @@ Range WithZero(Range range);
 
 // Whether one range for the whole tensor would leave some channel fewer than 32 levels.
 bool SomeChannelIsCoarse(const FloatWeights& weights);
+
+// How many times larger than an ordinary value the largest of its channel is.
+double Coarseness(const FloatWeights& weights);
 
 // Whether a few huge values, such as a mask's, leave the others next to none of 256 levels, even channel by channel.
 bool LosesSmallValues(const FloatWeights& weights, bool zero_is_exact = true);

@@ -1,4 +1,5 @@
-#include "cc/pipeline/registry.h"
+#include "cc/pipeline/accuracy.h"
+#include "cc/transforms/quantize/max_error.h"
 #include "cc/transforms/quantize/stored_weights.h"
 
 namespace graph_transforms {
@@ -20,11 +21,39 @@ std::optional<Encoding> AskedEncoding(const TransformFuncContext& context, Rewri
   return EncodeWithChannelScales(weights);
 }
 
+// A scale for each channel is worth having as soon as there is any trouble, unless channels are very short.
+bool CanRefine(const TransformFuncContext& context, const FloatWeights& weights, const Encoding& asked) {
+  constexpr int64_t kShortestChannel = 8;
+  return context.String("per_channel") == "auto" && asked.range && weights.channels.count > 1 &&
+         weights.value.size() >= kShortestChannel * weights.channels.count;
+}
+
 void QuantizeWeights(TransformFuncContext& context, Rewriter& rw) {
+  std::vector<Layer> layers;
+  std::vector<std::map<Form, Encoding>> encodings;
+  const bool may_search = context.accuracy().has_limit();
   for (const FloatWeights& weights : FindFloatWeights(rw, context.Int("minimum_size"))) {
-    if (const std::optional<Encoding> encoding = AskedEncoding(context, rw, weights))
-      StoreEncoded(rw, *weights.node, *encoding);
+    const std::optional<Encoding> asked = AskedEncoding(context, rw, weights);
+    if (!asked) continue;
+    Layer& layer = layers.emplace_back(Layer{weights.node});
+    std::map<Form, Encoding>& forms = encodings.emplace_back();
+    forms.emplace(Form::kAsked, *asked);
+    if (!may_search) continue;
+    const Encoding small = CanRefine(context, weights, *asked) ? EncodeWithChannelScales(weights) : *asked;
+    forms.emplace(Form::kSmall, small);
+    layer = {weights.node, Coarseness(weights), small.bytes(), std::nullopt, 4 * weights.value.size()};
+    if (const auto half = asked->range ? EncodeAsShortFloats(weights, tensorflow::DT_HALF) : std::nullopt) {
+      forms.emplace(Form::kCareful, *half);
+      layer.careful_bytes = half->bytes();
+    }
   }
+  const auto store = [&](Rewriter& target, const std::vector<Form>& forms) {
+    for (size_t i = 0; i < layers.size(); ++i) {
+      if (forms[i] != Form::kFloat)
+        StoreEncoded(target, *target.graph().FindById(layers[i].node->id()), encodings[i].at(forms[i]));
+    }
+  };
+  QuantizeWithinLimit(context, rw, layers, store, "in float16");
 }
 
 REGISTER_GRAPH_TRANSFORM("quantize_weights", QuantizeWeights)
@@ -41,6 +70,7 @@ REGISTER_GRAPH_TRANSFORM("quantize_weights", QuantizeWeights)
     .Takes(Parameter::String("dtype", "The stored type. The 16-bit floats go behind a Cast.")
                .OneOf({"quint8", "float16", "bfloat16"})
                .Default("quint8"))
+    .Takes(MaxErrorParameter())
     .MakesNamesWith({"_quantized_"})
     .Lossy();
 

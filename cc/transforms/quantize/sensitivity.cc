@@ -64,6 +64,28 @@ bool LooksLikeMask(Node& constant) {
   return !weights->layout && weights->overall().largest() >= kSmallestMask;
 }
 
+NodeMap<bool> NodesThatMayHoldMask(const Graph& graph) {
+  std::vector<Node*> scores;
+  for (const Node& node : graph) {
+    if (node.IsAnyOf({"Softmax", "LogSoftmax"})) scores.push_back(node.input(0).node);
+  }
+  NodeMap<bool> before_softmax, marked;
+  MarkBackwards(scores, [](Node& node) { return KeepsExtremes(node) && !node.Is("Relu"); }, before_softmax);
+
+  const auto is_marked = [&](Output input) { return marked[*input]; };
+  for (Node* node : TopologicalOrder(graph)) {
+    if (node->fed() || IsPlaceholder(*node)) {
+      // Nothing is known of a fed tensor but where it goes.
+      marked[*node] = before_softmax[*node] && OutputType(*node) == tensorflow::DT_FLOAT;
+    } else if (KeepsExtremes(*node)) {
+      marked[*node] = std::any_of(node->inputs().begin(), node->inputs().end(), is_marked);
+    } else {
+      marked[*node] = node->Is("Const") ? LooksLikeMask(*node) : node->Is("Log");
+    }
+  }
+  return marked;
+}
+
 }  // namespace
 
 NodeMap<bool> NodesThatNeedSmallValues(const Graph& graph) {
@@ -90,26 +112,14 @@ NodeMap<bool> NodesThatNeedSmallValues(const Graph& graph) {
   return marked;
 }
 
-NodeMap<bool> NodesThatMayHoldMask(const Graph& graph) {
-  std::vector<Node*> scores;
-  for (const Node& node : graph) {
-    if (node.IsAnyOf({"Softmax", "LogSoftmax"})) scores.push_back(node.input(0).node);
-  }
-  NodeMap<bool> before_softmax, marked;
-  MarkBackwards(scores, [](Node& node) { return KeepsExtremes(node) && !node.Is("Relu"); }, before_softmax);
+Sensitivity::Sensitivity(const Graph& graph)
+    : needs_small_values_(NodesThatNeedSmallValues(graph)), may_hold_mask_(NodesThatMayHoldMask(graph)) {}
 
-  const auto is_marked = [&](Output input) { return marked[*input]; };
-  for (Node* node : TopologicalOrder(graph)) {
-    if (node->fed() || IsPlaceholder(*node)) {
-      // Nothing is known of a fed tensor but where it goes.
-      marked[*node] = before_softmax[*node] && OutputType(*node) == tensorflow::DT_FLOAT;
-    } else if (KeepsExtremes(*node)) {
-      marked[*node] = std::any_of(node->inputs().begin(), node->inputs().end(), is_marked);
-    } else {
-      marked[*node] = node->Is("Const") ? LooksLikeMask(*node) : node->Is("Log");
-    }
-  }
-  return marked;
+std::optional<std::string_view> Sensitivity::WhyFloat(const Node& node) {
+  if (needs_small_values_[node]) return kNeedsSmallValues;
+  if (std::any_of(node.inputs().begin(), node.inputs().end(), [&](Output input) { return may_hold_mask_[*input]; }))
+    return "an operand may hold infinities or huge values, as a mask does";
+  return std::nullopt;
 }
 
 }  // namespace graph_transforms

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cc/transforms/quantize/eight_bit.h"
-
 namespace graph_transforms {
 namespace {
 
@@ -106,6 +104,28 @@ bool AppliesChannelScales(const Node& node) {
   const std::optional<Quantized> steps =
       node.Is("Mul") && !node.fed() ? QuantizedSourceOf(node.input(0)) : std::nullopt;
   return steps && IsScalar((*steps)[1], -128) && IsScalar((*steps)[2], 127);
+}
+
+bool IsWeights(Output tensor) {
+  Output origin = OriginOf(tensor);
+  if (AppliesChannelScales(*origin)) origin = origin->input(0);
+  return ConstBehind(origin->Is("Dequantize") && !origin->fed() ? origin->input(0) : origin);
+}
+
+std::optional<ScaledCodes> ScaledWeightsOf(const Node& layer) {
+  const std::optional<WeightLayout> layout = WeightLayoutOf(layer);
+  if (!layout) return std::nullopt;
+  const Node& origin = *OriginOf(layer.input(kWeightsSlot));
+  const std::optional<Tensor> scales = AppliesChannelScales(origin) ? ConstantOf(origin.input(1)) : std::nullopt;
+  if (!scales || scales->rank() != layout->rank - layout->axis || scales->size() != scales->dims()[0])
+    return std::nullopt;
+  return ScaledCodes{*QuantizedSourceOf(origin.input(0)), scales->Floats()};
+}
+
+bool NeedsChannelScales(const Node& layer) {
+  Node* constant = ConstBehind(layer.input(kWeightsSlot));
+  const std::optional<FloatWeights> weights = constant ? MeasureWeights(*constant) : std::nullopt;
+  return weights ? SomeChannelIsCoarse(*weights) : ScaledWeightsOf(layer).has_value();
 }
 
 }  // namespace graph_transforms

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "cc/transforms/quantize/eight_bit.h"
 #include "cc/transforms/quantize/float_weights.h"
 
 namespace graph_transforms {
@@ -28,5 +29,17 @@ void StoreEncoded(Rewriter& rw, Node& constant, const Encoding& encoding);
 
 // Whether the node is the Mul that applies the channel scales of stored weights.
 bool AppliesChannelScales(const Node& node);
+// Whether the tensor is a constant, be it plain or stored in eight bits.
+bool IsWeights(Output tensor);
+
+struct ScaledCodes {
+  Quantized codes;
+  std::vector<double> scales;
+};
+
+// A layer's weights, if they are stored with a scale for each of its output channels.
+std::optional<ScaledCodes> ScaledWeightsOf(const Node& layer);
+// Whether they are, or are float weights that one range would not do for.
+bool NeedsChannelScales(const Node& layer);
 
 }  // namespace graph_transforms

@@ -80,7 +80,7 @@ def _recover(folder: Folder) -> None:
 
 
 def _request(task: Task, output: Path) -> native.Request:
-    request = native_request(in_graph=task.model.path, out_graph=output, **task.model.options)
+    request = native_request(in_graph=task.model.path, out_graph=output, quiet=True, **task.model.options)
     request.transforms_folder = os.fsencode(task.model.settings.transforms_folder)
     request.always_try_to_verify = True
     return request
