@@ -12,13 +12,19 @@ namespace {
 bool FillsTable(const Node& node) { return absl::StartsWith(node.op(), "InitializeTable") || ImportsTable(node); }
 bool InsertsIntoTable(const Node& node) { return node.IsAnyOf({"LookupTableInsert", "LookupTableInsertV2"}); }
 
-bool MayHaveState(const Graph& graph) {
-  return !graph.library().functions().empty() ||
-         graph.pool().MayUseAnyOp({"InitializeTable", "InitializeTableV2", "InitializeTableFromTextFile",
+// Most graphs have no table, and their functions need not be decoded.
+bool MayHaveTables(const Graph& graph) {
+  const auto mentions_table = [](const auto& function) {
+    return absl::StrContains(function->encoded().view(), "Table");
+  };
+  const auto& functions = graph.library().functions();
+  return graph.pool().MayUseAnyOp({"InitializeTable", "InitializeTableV2", "InitializeTableFromTextFile",
                                    "InitializeTableFromTextFileV2", "InitializeTableFromDataset", "LookupTableImport",
-                                   "LookupTableImportV2", "LookupTableInsert", "LookupTableInsertV2", "Assign",
-                                   "AssignVariableOp"});
+                                   "LookupTableImportV2", "LookupTableInsert", "LookupTableInsertV2"}) ||
+         std::any_of(functions.begin(), functions.end(), mentions_table);
 }
+
+bool MayHaveVariables(const Graph& graph) { return graph.pool().MayUseAnyOp({"Assign", "AssignVariableOp"}); }
 
 class Finder {
  public:
@@ -130,7 +136,7 @@ class Finder {
 }  // namespace
 
 void ListTableInitializers(Graph& graph) {
-  if (!MayHaveState(graph)) return;
+  if (!MayHaveTables(graph) && !MayHaveVariables(graph)) return;
   Finder finder(graph);
   if (!finder.ListMarkedInitializer()) {
     finder.ListWriters(FillsTable, /*by_group=*/true);
@@ -140,7 +146,7 @@ void ListTableInitializers(Graph& graph) {
 }
 
 void ListStateInitializers(Graph& graph, const StateKeys& saved) {
-  if (!MayHaveState(graph)) return;
+  if (!MayHaveVariables(graph)) return;
   const std::vector<Node*> listed = graph.interface().Nodes(Interface::kInitializers);
   if (std::any_of(listed.begin(), listed.end(), [](Node* node) { return node->FindAttr(kLoadsModelAttr); })) return;
   // TensorFlow calls a variable's initialiser <variable>/Assign.

@@ -108,11 +108,8 @@ std::map<std::string, std::string> AveragesIn(const StoredShapes& stored) {
     const size_t unscoped_size = name.size();
     while (!stored.count(std::string(name)) && absl::StrContains(name, '/')) name.remove_prefix(name.find('/') + 1);
     const auto variable = stored.find(std::string(name));
-    if (variable == stored.end()) {
-      averages[key.substr(0, unscoped_size)] = key;  // Only the average was saved.
-    } else if (variable->second == dims && (name.size() == unscoped_size || !averages.count(variable->first))) {
-      averages[variable->first] = key;
-    }
+    if (variable == stored.end() || variable->second != dims) continue;
+    if (name.size() == unscoped_size || !averages.count(variable->first)) averages[variable->first] = key;
   }
   return averages;
 }

@@ -78,7 +78,8 @@ def test_moving_averages_take_the_place_of_the_weights_that_have_one(net, resour
     assert_freezes(inference, expected, net.feeds, moving_averages=True, input_checkpoint=prefix)
 
 
-def test_moving_averages_are_refused_where_there_are_none(net):
+def test_moving_averages_are_refused_where_no_weight_has_one(net):
+    variable(name="loss/ExponentialMovingAverage")
     assert "no moving averages" in refusal(checkpoint(net, net.input(4) * variable(4)).path, moving_averages=True)
     assert "--input_checkpoint" in refusal(net.save(), moving_averages=True)
 
