@@ -15,13 +15,20 @@ joined_sources(
     deps = DEPS,
 )
 
-cc_binary(
-    name = "_native.so",
+cc_library(
+    name = "binding",
     srcs = [":binding_units"] + HEADERS,
     # pybind11's templates are slow to optimise, and the time of a call goes to Python or to the core.
     copts = ["-O1"],
-    # Our copies of templates from TensorFlow's headers must not be mistaken for its own.
-    linkopts = ["-Wl,--exclude-libs,ALL"],
-    linkshared = True,
+    linkstatic = True,
     deps = DEPS,
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "_native.so",
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = ["-Wl,--version-script=$(location exports.lds)"],
+    linkshared = True,
+    deps = [":binding"],
 )
