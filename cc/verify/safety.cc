@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "cc/freeze/state.h"
+#include "cc/graph/function_attrs.h"
 #include "cc/passes/inlining.h"
 #include "cc/runtime/session.h"
 
@@ -79,6 +80,19 @@ class PathChecker {
   absl::flat_hash_map<std::string, std::vector<const Node*>> variables_;
 };
 
+// For a graph whose calls are inlined. TensorFlow's optimisers, if they are on, choose among the functions that
+// implement the same thing, so any of those may run in place of the one that was inlined.
+std::vector<const Function*> FunctionsThatMayRun(const Graph& graph) {
+  const Library& library = graph.library();
+  std::vector<const Function*> functions = library.NeededBy(graph);
+  for (const auto& function : library.functions()) {
+    if (FunctionAttr(*function, "api_implements").s().empty()) continue;
+    functions.push_back(function.get());
+    for (const Function* callee : library.NeededBy(*function->body().graph)) functions.push_back(callee);
+  }
+  return functions;
+}
+
 // Calls `visit` on each node that the outputs need, inside functions too.
 void ForEachNodeOfOutputs(const Graph& graph, absl::FunctionRef<void(const Node&)> visit) {
   NodeMap<bool> needed = Ancestors(graph.interface().Nodes(Interface::kOutputs), [](const Node&) { return false; });
@@ -111,7 +125,7 @@ Behavior ExamineForRunning(const Graph& original) {
   InlineAllCalls(rw);
   std::vector<const Graph*> parts = {&graph};
   FunctionSizes sizes(graph.library());
-  for (const Function* function : graph.library().NeededBy(graph)) {
+  for (const Function* function : FunctionsThatMayRun(graph)) {
     if (sizes.Of(*function) > kMostInlinedNodes) {
       throw Failure("function '", function->name(), "' calls itself, or expands to too many nodes");
     }

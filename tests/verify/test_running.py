@@ -134,3 +134,23 @@ def test_a_right_result_passes_where_the_optimisers_get_the_original_wrong(net):
     assert verdict(net.save(), outputs="y", transforms="inline_partitionedcall", verify_inputs=inputs).errors == {
         "y": 0
     }
+
+
+@pytest.mark.parametrize("writer", ["CPU", "GPU"])
+def test_no_implementation_that_tensorflow_might_choose_may_write_a_file(tmp_path, writer):
+    def implementation(device):
+        def negate(x):
+            if device == writer:
+                tf.io.write_file(str(tmp_path / "written"), "text")
+            return -x
+
+        marks = {"api_implements": "negation", "api_preferred_device": device}
+        return tf.function(negate, autograph=False, experimental_attributes=marks)
+
+    def predict(x):
+        implementation("CPU").get_concrete_function(x).add_to_graph()
+        return {"y": implementation("GPU")(x)}
+
+    path = v2_saved_model(tmp_path, predict, tf.TensorSpec([4], name="x"))
+    assert "WriteFile" in refusal(path, verify=True)
+    assert not (tmp_path / "written").exists()
