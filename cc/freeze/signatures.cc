@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_join.h"
 #include "cc/freeze/input_shapes.h"
-#include "cc/freeze/own_loops.h"
 #include "cc/graph/order.h"
 #include "cc/passes/prune.h"
 #include "cc/rewrite/shapes.h"
@@ -226,7 +225,6 @@ void FinishSignatures(Model& model, Remarks& remarks) {
       RefineShapes(graph, *signature.mutable_outputs(), [&](Output output) { return shapes.Of(output); });
     }
   }
-  GiveSignaturesTheirOwnLoops(model);
 }
 
 }  // namespace graph_transforms

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "cc/graph/proto.h"
+#include "cc/io/model.h"
 #include "cc/io/outline.h"
 #include "tensorflow/core/protobuf/trackable_object_graph.pb.h"
 
@@ -19,6 +20,8 @@ using tf::StructuredValue;
 constexpr size_t kSmallestSharedConstant = 4 << 10;
 // Signatures repeat the nodes that they share, and sessions have to read that too.
 constexpr size_t kMostCopiesOfGraph = 4, kSpareNodes = 2000;
+
+constexpr char kKerasEndpoint[] = "serve";
 
 bool IsResource(const Node& node) {
   return node.Is("VarHandleOp") || (absl::StrContains(node.op(), "HashTable") && absl::EndsWith(node.op(), "V2"));
@@ -101,6 +104,7 @@ class ObjectGraph {
     }
     for (const auto& [key, signature] : std::map(meta.signature_def().begin(), meta.signature_def().end()))
       AddChild(signatures, key, AddSignature(signature));
+    MarkKerasExport(objects.nodes(signatures));
     AddInitializer();
   }
 
@@ -221,6 +225,15 @@ class ObjectGraph {
     return last();
   }
 
+  void MarkKerasExport(const tf::SavedObject& signatures) {
+    const auto& all = signatures.children();
+    if (all.size() != 2 || all[0].local_name() != kKerasEndpoint || all[1].local_name() != kDefaultSignature) return;
+    const auto function = [&](int index) {
+      return objects.nodes(all[index].node_id()).bare_concrete_function().concrete_function_name();
+    };
+    if (function(0) == function(1)) AddChild(kRoot, kKerasEndpoint, all[0].node_id());
+  }
+
   // The loader initialises each resource, so the first does it for all.
   void AddInitializer() {
     std::vector<Output> nodes;
@@ -250,6 +263,13 @@ std::optional<std::string> AddObjectGraph(Graph& graph, const std::vector<Weight
   return Serialize(built.checkpoint);
 } catch (const ObjectGraph::Unfit&) {
   return std::nullopt;
+}
+
+bool IsMarkedAsKerasExport(const tf::MetaGraphDef& meta) {
+  if (!meta.has_object_graph_def()) return false;
+  const auto& attributes = meta.object_graph_def().nodes(0).children();
+  return std::any_of(attributes.begin(), attributes.end(),
+                     [](const auto& each) { return each.local_name() == kKerasEndpoint; });
 }
 
 }  // namespace graph_transforms

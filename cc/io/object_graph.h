@@ -18,4 +18,8 @@ inline constexpr char kObjectsCheckpointKey[] = "_CHECKPOINTABLE_OBJECT_GRAPH";
 std::optional<std::string> AddObjectGraph(Graph& graph, const std::vector<WeightVariable>& weights,
                                           tensorflow::MetaGraphDef& meta);
 
+// Keras exports one function under two signatures, and also as the attribute `serve`, by which TensorFlow Lite knows
+// to convert it only once. The objects of such a model get that attribute too.
+bool IsMarkedAsKerasExport(const tensorflow::MetaGraphDef& meta);
+
 }  // namespace graph_transforms

@@ -11,6 +11,7 @@
 #include "cc/io/destination.h"
 #include "cc/io/extra_assets.h"
 #include "cc/io/object_graph.h"
+#include "cc/io/own_loops.h"
 #include "cc/passes/provenance.h"
 #include "google/protobuf/text_format.h"
 #include "tensorflow/cc/saved_model/fingerprinting.h"
@@ -133,6 +134,7 @@ size_t WriteSavedModel(const Model& model, const Path& folder, bool inline_weigh
     // Older loaders run the saver whenever there is a checkpoint.
     if (!variables.empty() && !meta.has_saver_def()) AddSaver(graph, meta);
   }
+  if (!IsMarkedAsKerasExport(meta)) GiveSignaturesTheirOwnLoops(graph, meta);
   const Rope encoded = EncodeSavedModel(meta, WriteGraph(graph), inline_weights);
 
   Staged staged(folder);

@@ -47,14 +47,13 @@ def export(folder, library, kind, batch):
 
 
 def lite_ops(folder, x, expected):
-    """The ops for each signature in a SavedModel's conversion, whose result is checked."""
+    """The ops of a SavedModel's conversion, whose result is checked."""
     content = tf.lite.TFLiteConverter.from_saved_model(str(folder)).convert()
     interpreter = tf.lite.Interpreter(model_content=content)
     graphs.assert_close([expected], interpreter.get_signature_runner("serving_default")(x=x).values())
     model = flatbuffer_utils.convert_bytearray_to_object(content)
     operators = (operator for graph in model.subgraphs for operator in graph.operators or [])
-    ops = collections.Counter(flatbuffer_utils.opcode_to_name(model, each.opcodeIndex) for each in operators)
-    return collections.Counter({op: count / len(model.signatureDefs) for op, count in ops.items()})
+    return collections.Counter(flatbuffer_utils.opcode_to_name(model, each.opcodeIndex) for each in operators)
 
 
 def onnx_ops(path, x, expected):
@@ -82,6 +81,14 @@ def test_a_batch_of_one_has_no_more_ops_in_tensorflow_lite(tmp_path, library, ki
     before, after = lite_ops(path, *sample), lite_ops(saving.resaved(path), *sample)
     assert after.total() <= before.total()
     assert after["UNIDIRECTIONAL_SEQUENCE_LSTM"] == before["UNIDIRECTIONAL_SEQUENCE_LSTM"]
+
+
+def test_signatures_that_share_a_loop_convert_to_tensorflow_lite(tmp_path):
+    path, x, y = export(tmp_path, keras, "gru", batch=1)
+    folder = saving.resaved(path, inline_weights=True)  # In this form the converter takes both signatures.
+    assert lite_ops(folder, x, y)["WHILE"] == 2
+    for key in ("serve", "serving_default"):
+        saving.assert_serves(folder, {"x": x}, {"output_0": y}, key)
 
 
 @cases(["stacked", "gru", "masked"], ["lstm"])

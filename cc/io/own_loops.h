@@ -6,7 +6,6 @@ namespace graph_transforms {
 
 // TensorFlow Lite converts each signature by itself, and fails on a loop with tensor lists whose functions it has met
 // before. So each signature gets a copy of such a loop, and of what follows it. Weights are not copied.
-// The signatures must name the graph's present tensors.
-void GiveSignaturesTheirOwnLoops(Model& model);
+void GiveSignaturesTheirOwnLoops(Graph& graph, tensorflow::MetaGraphDef& meta);
 
 }  // namespace graph_transforms

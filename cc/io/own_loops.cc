@@ -1,8 +1,8 @@
-#include "cc/freeze/own_loops.h"
+#include "cc/io/own_loops.h"
 
 #include <algorithm>
+#include <set>
 
-#include "cc/freeze/signatures.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
 #include "cc/rewrite/call_site.h"
@@ -44,7 +44,7 @@ void CopyFunctions(Node& loop) {
 NodeMap<bool> NeededBy(const Graph& graph, tensorflow::SignatureDef& signature) {
   std::vector<Node*> outputs;
   ForEachTensor(*signature.mutable_outputs(), [&](const std::string&, std::string& name, tensorflow::TensorInfo*) {
-    outputs.push_back(SignatureTensor(graph, name).node);
+    outputs.push_back(graph.GetTensor(name, "signature's tensor").node);
   });
   return Ancestors(outputs, [](const Node&) { return false; });
 }
@@ -74,17 +74,20 @@ void Separate(Graph& graph, tensorflow::SignatureDef& signature, NodeMap<bool>& 
     for (const Output& edge : edges) target.AddEdge(own(edge));
   }
   ForEachTensor(*signature.mutable_outputs(), [&](const std::string&, std::string& name, tensorflow::TensorInfo*) {
-    name = SignatureSpelling(own(SignatureTensor(graph, name)));
+    const Output tensor = own(graph.GetTensor(name, "signature's tensor"));
+    name = absl::StrCat(tensor->name(), ":", tensor.port);
   });
 }
 
 }  // namespace
 
-void GiveSignaturesTheirOwnLoops(Model& model) {
-  Graph& graph = *model.graph;
-  if (model.signatures.size() < 2 || !graph.pool().MayUseAnyOp({"While", "StatelessWhile"})) return;
+void GiveSignaturesTheirOwnLoops(Graph& graph, tensorflow::MetaGraphDef& meta) {
+  if (!graph.pool().MayUseAnyOp({"While", "StatelessWhile"})) return;
+  std::set<std::string> keys;  // The map itself has no steady order.
+  for (const auto& [key, signature] : meta.signature_def()) keys.insert(key);
   NodeMap<bool> taken;
-  for (auto& [key, signature] : model.signatures) {
+  for (const std::string& key : keys) {
+    tensorflow::SignatureDef& signature = meta.mutable_signature_def()->at(key);
     Separate(graph, signature, taken);
     NodeMap<bool> needed = NeededBy(graph, signature);
     for (const Node& node : graph) taken[node] |= needed[node];
