@@ -18,7 +18,17 @@ std::optional<Tensor> SmallValue(const Node& node) {
   return value && ElementSize(value->dtype()) > 0 && value->byte_size() <= kSampleBytes ? value : std::nullopt;
 }
 
+// Converters need each variable of a loop to have a list of its own. So empty lists are alike only if they start the
+// same variable of the same body, where the loops may be duplicates too. Gives that body and variable.
+std::pair<const Attr*, int> VariableStartedBy(const Node& node) {
+  if (!node.Is("TensorListReserve") || node.uses().empty()) return {};
+  const Use& use = node.uses().front();
+  const Attr* body = use.reader->FindAttr("body");
+  return {body, body ? use.slot : node.id()};
+}
+
 bool AreAlike(const Node& a, const Node& b) {
+  if (VariableStartedBy(a) != VariableStartedBy(b)) return false;
   if (a.op() != b.op() || a.device() != b.device() || a.inputs() != b.inputs() || a.controls() != b.controls()) {
     return false;
   }
@@ -27,9 +37,8 @@ bool AreAlike(const Node& a, const Node& b) {
   return x && y && x->dtype() == y->dtype() && x->dims() == y->dims() && x->bytes() == y->bytes();
 }
 
-// Converters need each loop to have lists of its own.
 bool MayMerge(Rewriter& rw, const Node& node) {
-  return !node.listed() && !IsAnyPlaceholder(node) && !FeedsLoopVariable(node) && !node.Is("TensorListReserve") &&
+  return !node.listed() && !IsAnyPlaceholder(node) && !FeedsLoopVariable(node) &&
          rw.effects().Of(node) == Effect::kNone;
 }
 
@@ -41,7 +50,7 @@ class Twins {
     if (!MayMerge(rw, node)) return nullptr;
     const std::optional<Tensor> small = SmallValue(node);
     const Blob& content = small ? small->bytes() : node.content();
-    size_t hash = absl::HashOf(&node.op_info(), node.device());
+    size_t hash = absl::HashOf(&node.op_info(), node.device(), VariableStartedBy(node));
     hash = small ? absl::HashOf(hash, small->dtype(), small->dims()) : absl::HashOf(hash, node.attrs());
     if (!content.empty())
       hash = absl::HashOf(hash, content.Slice(0, std::min(kSampleBytes, content.size())).Fingerprint());

@@ -158,6 +158,17 @@ def test_zeros_that_may_have_been_broadcast_do_not_give_the_shape(net):
     assert "ZerosLike" in net.transform("optimize_for_inference", y=y).ops()
 
 
+def test_two_calls_of_a_layer_are_merged_and_two_layers_share_no_list(net):
+    def layer(activation):
+        step = lambda t, ys, h: (t + 1, ys.write(t, activation(h)), activation(h))  # noqa: E731
+        run = lambda x: tf.while_loop(lambda t, *_: t < 3, step, (0, tf.TensorArray(x.dtype, 3), x))[1].stack()  # noqa: E731
+        return tf.function(run, autograph=False)
+
+    x, sine, cosine = net.input(2), layer(tf.sin), layer(tf.cos)
+    result = net.transform("optimize_for_inference", y=sine(x) * sine(x) + cosine(x))
+    assert (result.ops()["StatelessWhile"], result.ops()["TensorListReserve"]) == (2, 2)
+
+
 def test_slices_that_leave_a_gap_stay(net):
     x = net.input(2, 6)
     result = net.transform("optimize_for_inference", y=x[:, :2] * x[:, 1:3] * x[:, 4:])
