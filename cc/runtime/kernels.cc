@@ -64,7 +64,7 @@ bool MayHoldCustomOps(const std::string& path) {
 void LoadKernels() {
   static const std::string problem = [] {
     const std::filesystem::path library = TensorFlowFolder() / "libtensorflow_cc.so.2";
-    return dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL) ? "" : dlerror();
+    return OpenKernelLibrary(library.c_str()) ? "" : dlerror();
   }();
   if (!problem.empty()) throw Failure("cannot load TensorFlow's kernels: ", problem, ". Reinstall tensorflow");
 }

@@ -1,8 +1,13 @@
 #include "cc/runtime/releases.h"
 
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <optional>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/log/globals.h"
 #include "tsl/platform/logging.h"
 
@@ -52,6 +57,20 @@ void MuteLogs(bool mute) {
   MuteAbseil(mute);
   MuteOwnLogger(mute);
   MuteProtobuf(mute);
+}
+
+void* OpenKernelLibrary(const char* path) {
+#if __has_include("tsl/platform/default/logging.h")
+  // Until 2.18 it holds a second copy of the logger, which MuteLogs does not reach.
+  const int real_stderr = dup(STDERR_FILENO), null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (real_stderr >= 0) dup2(null, STDERR_FILENO);
+  const absl::Cleanup restore = [&] {
+    dup2(real_stderr, STDERR_FILENO);
+    close(real_stderr);
+    close(null);
+  };
+#endif
+  return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 }
 
 }  // namespace graph_transforms

@@ -12,6 +12,9 @@ namespace graph_transforms {
 // Stops or resumes TensorFlow's logging. Calls must alternate, and must not overlap.
 void MuteLogs(bool mute);
 
+// dlopen for libtensorflow_cc, without what it logs as it loads.
+void* OpenKernelLibrary(const char* path);
+
 // Receives the errors of protobuf's text parser.
 class TextErrors : public google::protobuf::io::ErrorCollector {
  public:
