@@ -11,6 +11,7 @@ LAYERS = [
     "passes",
     "io",
     "freeze",
+    "edit",
     "verify",
     "inspect",
     "pipeline",

@@ -4,6 +4,7 @@ HEADERS = glob(["**/*.h"])
 
 DEPS = [
     "//cc/cli",
+    "//cc/edit",
     "//cc/pipeline",
     "@pybind11",
 ]

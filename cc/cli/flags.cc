@@ -31,6 +31,7 @@ std::string Help(const Program& program) {
 // Returns the operands, or nothing once help has been printed.
 std::optional<std::vector<std::string>> Parse(const Program& program, const std::vector<std::string>& arguments) {
   std::vector<std::string> operands;
+  std::optional<std::string_view> topic;
   for (auto next = arguments.begin(); next != arguments.end();) {
     std::string_view argument = *next++;
     if (argument == "-h") argument = "--help";
@@ -42,14 +43,19 @@ std::optional<std::vector<std::string>> Parse(const Program& program, const std:
       const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(argument, absl::MaxSplits('=', 1));
       const auto [name, value] = parts;
       if (name == "help") {
-        std::cout << (value.empty() || !program.more_help ? Help(program) : program.more_help(value));
-        return std::nullopt;
+        topic = value;
+        continue;
       }
       const Option& flag = FindOption(program.flags, name);
       const bool attached = name.size() < argument.size(), bare = flag.IsSwitch();
       if (!attached && !bare && next == arguments.end()) throw Invalid("--", name, " needs a value");
       flag.Set(attached ? value : bare ? "true" : std::string_view(*next++));
     }
+  }
+  // Help comes last, as it depends on --plugin.
+  if (topic) {
+    std::cout << (topic->empty() || !program.more_help ? Help(program) : program.more_help(*topic));
+    return std::nullopt;
   }
   if (operands.size() > program.operand_count)
     throw Invalid("unexpected argument '", operands.back(), "'. Usage: ", program.name, " ", program.usage);

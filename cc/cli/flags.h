@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,7 @@ struct Program {
   std::vector<Option> flags;
   size_t operand_count = 0;
   // What follows the flags in --help, or answers --help=TOPIC.
-  std::string (*more_help)(std::string_view topic) = nullptr;
+  std::function<std::string(std::string_view topic)> more_help = nullptr;
 };
 
 // Sets the flags, which are written --name=value or --name value, and calls `run` with the other arguments.

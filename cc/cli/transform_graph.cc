@@ -6,7 +6,7 @@
 #include "cc/cli/programs.h"
 #include "cc/cli/report_text.h"
 #include "cc/cli/terminal.h"
-#include "cc/pipeline/registry.h"
+#include "cc/pipeline/plugins.h"
 
 namespace graph_transforms {
 namespace {
@@ -21,12 +21,13 @@ A rewrite that is not certain to keep the results is declined; `--explain` says 
 as they are unless a transform says otherwise. This page is the output of `transform_graph --help=all`.
 )";
 
-std::string HelpOnTransforms(std::string_view topic) {
+std::string HelpOnTransforms(std::string_view topic, const Request& request) {
+  const PluginScope plugins(request.plugin);
   if (!topic.empty() && topic != "all") return FindTransform(topic).Describe();
   std::string text(topic.empty() ? "Transforms (--help=NAME describes one, and --help=all every one):\n"
                                  : kReferenceIntroduction);
   for (const auto& [name, transform] : AllTransforms()) {
-    absl::StrAppend(&text, topic.empty() ? absl::StrCat("  ", name, "\n") : "\n" + transform.Describe());
+    absl::StrAppend(&text, topic.empty() ? absl::StrCat("  ", name, "\n") : "\n" + transform->Describe());
   }
   return text;
 }
@@ -40,7 +41,7 @@ int ParseFlagsAndTransformGraph(const std::vector<std::string>& arguments) {
                         "Rewrites a TensorFlow model for deployment.",
                         OptionTable(request),
                         0,
-                        HelpOnTransforms};
+                        [&](std::string_view topic) { return HelpOnTransforms(topic, request); }};
 
   return RunProgram(program, arguments, [&](const std::vector<std::string>&) {
     if (ParseTransformParameters(request.transforms).empty())

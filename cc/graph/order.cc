@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "cc/graph/ports.h"
 
 namespace graph_transforms {
@@ -12,6 +13,10 @@ void PostOrder::Visit(Node& root, absl::FunctionRef<void(Node&)> visit) {
   if (states_[root] != kNew) return;
   states_[root] = kOpen;
   path_.emplace_back(&root, 0);
+  // After an Error, the graph may be edited and asked about again.
+  const absl::Cleanup unwind = [&] {
+    for (; !path_.empty(); path_.pop_back()) states_[*path_.back().first] = kNew;
+  };
   while (!path_.empty()) {
     Node& node = *path_.back().first;
     const size_t next = path_.back().second++, data_edges = node.inputs().size();

@@ -50,6 +50,9 @@ void WatchingInputs(absl::FunctionRef<void()> work);
 // Makes that check now, because a result is about to be published. A later change does not make the work fail.
 void ConfirmInputs();
 
+// Runs `work`, in which this thread reads files into memory instead of mapping them. For views that are kept.
+void CopyingInputs(absl::FunctionRef<void()> work);
+
 // What to do when the destination is a symbolic link.
 enum class Link { kFollow, kReplace };
 

@@ -37,6 +37,7 @@ bool Model::LeadsOutside(const Path& path) const {
 }
 
 Path Model::PathOf(const Asset& asset) const {
+  if (!asset.source.empty()) return asset.source;
   const Path name = asset.name, path = folder / "assets" / name;
   const auto leaves = [&] {
     return Invalid("asset '", asset.name, "' leads out of the model's folder '", folder.native(), "'");

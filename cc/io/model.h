@@ -22,6 +22,7 @@ inline constexpr char kMainOpCollection[] = "saved_model_main_op";
 struct Asset {
   std::string tensor;
   std::string name;  // Within the assets folder.
+  Path source = {};  // Where the file is, if it comes from another model.
 };
 
 // How the model's own graph loads its variables.
@@ -31,6 +32,14 @@ struct Restore {
   std::string op;  // Empty if the graph was saved without a saver.
 };
 
+// A copy has a graph of its own, with the same weights and node ids.
+struct OwnedGraph : std::unique_ptr<Graph> {
+  OwnedGraph(std::unique_ptr<Graph> graph = nullptr) : unique_ptr(std::move(graph)) {}
+  OwnedGraph(const OwnedGraph& other) : unique_ptr(other ? std::make_unique<Graph>(*other) : nullptr) {}
+  OwnedGraph(OwnedGraph&&) = default;
+  OwnedGraph& operator=(OwnedGraph other) { return swap(other), *this; }
+};
+
 // A model names its tensors as they were listed in the graph's interface. Transforms do not outdate those names: the
 // interface follows each tensor, and Interface::CurrentName says what it is called now.
 struct Model {
@@ -38,14 +47,14 @@ struct Model {
 
   Kind kind = kGraphDef;
   bool was_text = false;
-  std::unique_ptr<Graph> graph;
+  OwnedGraph graph;
   // The size of all its files together.
   size_t bytes = 0;
 
   std::optional<Restore> restore;
   std::vector<std::string> init_ops;
   // Null until OpenCheckpoint. Call CheckValuesRead before relying on the weights.
-  std::unique_ptr<Checkpoint> checkpoint;
+  std::shared_ptr<Checkpoint> checkpoint;
 
   // For a SavedModel.
   Path folder;

@@ -152,11 +152,26 @@ Blob ReadToEnd(const OpenFile& file) {
   return Blob(std::move(bytes));
 }
 
+thread_local bool copying = false;
+
+Blob ReadIntoMemory(const OpenFile& file) {
+  const Page page(file.then.st_size);
+  PreferHugePages(page.bytes, page.blob.size());
+  for (size_t done = 0; done < page.blob.size();) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(file.descriptor.get(), page.bytes + done, page.blob.size() - done));
+    if (size <= 0) throw size < 0 ? Cannot("read", file.path) : file.Changed();
+    done += size;
+  }
+  if (file.WasWrittenTo()) throw file.Changed();
+  return page.blob;
+}
+
 }  // namespace
 
 Blob ReadFile(const Path& path) {
   OpenFile file(path);
   if (!S_ISREG(file.then.st_mode) || file.then.st_size < kSmallestMappedFile) return ReadToEnd(file);
+  if (copying) return ReadIntoMemory(file);
   const auto mapping = std::make_shared<Mapping>(std::move(file));
   if (watch) watch->mappings.push_back(mapping);
   return {mapping, mapping->size()};
@@ -174,6 +189,11 @@ void WatchingInputs(absl::FunctionRef<void()> work) {
     throw;
   }
   if (!outermost.confirmed) outermost.Check();
+}
+
+void CopyingInputs(absl::FunctionRef<void()> work) {
+  const absl::Cleanup restore = [before = std::exchange(copying, true)] { copying = before; };
+  work();
 }
 
 void ConfirmInputs() {

@@ -73,10 +73,19 @@ Rules AllRules(const FoldingLimits& limits, Rule::Target target, FunctionSimplif
   return all;
 }
 
+Rules WithAdded(const Rules& built_in, const Rules& added) {
+  Rules all = added;
+  for (const Rule& rule : built_in) {
+    const auto has_its_name = [&](const Rule& other) { return other.name == rule.name; };
+    if (std::none_of(added.begin(), added.end(), has_its_name)) all.push_back(rule);
+  }
+  return all;
+}
+
 void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplifier& functions) {
   Graph& graph = rw.graph();
   FoldingLimits limits{BelongsToQuantization};
-  Rules rules = AllRules(limits, options.target, &functions);
+  Rules rules = WithAdded(AllRules(limits, options.target, &functions), options.added);
   const auto is_off = [&](const Rule& rule) {
     return rule.target > options.target || std::count(options.skipped.begin(), options.skipped.end(), rule.name) > 0;
   };
@@ -103,7 +112,9 @@ void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplif
 
 }  // namespace
 
-std::vector<Rule> DescribeRules() { return AllRules({}, Rule::kPortable, nullptr); }
+std::vector<Rule> DescribeRules(const std::vector<Rule>& added) {
+  return WithAdded(AllRules({}, Rule::kPortable, nullptr), added);
+}
 
 void Simplify(Rewriter& rw, const SimplifyOptions& options) {
   FunctionSimplifier functions(rw.graph(), options.target,

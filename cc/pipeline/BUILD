@@ -4,5 +4,8 @@ load("//cc:layers.bzl", "layer")
 
 layer(
     name = "pipeline",
-    deps = ["//cc/inspect"],
+    deps = [
+        "//cc/edit",
+        "//cc/inspect",
+    ],
 )

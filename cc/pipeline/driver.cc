@@ -152,7 +152,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report, Accuracy& acc
     RecordDeclined(transform, rw, report);
     rules = std::move(rw.rule_counts());
   } catch (const Error& error) {
-    if (!backup) throw error.Within(transform.name);
+    if (!backup) std::throw_with_nested(error.Within(transform.name));  // Python finds its own exception inside.
     graph = *backup;
     ignored = error.what();
     report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));

@@ -36,6 +36,7 @@ struct Options {
   std::optional<double> verify_tolerance;
   std::string calibration_inputs;
   std::vector<std::string> load_library;
+  std::vector<std::string> plugin;
   std::string report;
   bool explain = false;
   bool quiet = false;
@@ -81,6 +82,7 @@ inline std::vector<Option> OptionTable(Options& o) {
       {"calibration_inputs", &o.calibration_inputs, "FILE.npz",
        "real inputs, from which quantization takes its ranges; or a folder with an .npz for each batch", Option::kFile},
       {"load_library", &o.load_library, "FILE", "loads a library of custom ops first; may repeat", Option::kFile},
+      {"plugin", &o.plugin, "FILE.py", "adds the transforms and rules of a Python file; may repeat", Option::kFile},
       {"report", &o.report, "FILE", "also writes what the run did, to a .json file or an .html page",
        Option::kPathOfRun},
       {"explain", &o.explain, "", "lists each rewrite that was declined, with its node and reason", Option::kDisplay},

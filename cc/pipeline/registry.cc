@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "cc/io/checkpoint.h"
+#include "cc/pipeline/plugins.h"
 
 namespace graph_transforms {
 namespace {
@@ -78,7 +79,7 @@ std::string Transform::Describe() const {
     absl::StrAppend(&text, "- `", parameter.name, "` (", Accepted(parameter), parameter.required ? "; required" : "",
                     parameter.repeated ? "; may repeat" : "",
                     parameter.default_value ? absl::StrCat("; default `", *parameter.default_value, "`") : "",
-                    "): ", parameter.help, "\n");
+                    parameter.help.empty() ? ")" : "): ", parameter.help, "\n");
   }
   return more_help ? absl::StrCat(text, "\n", more_help()) : text;
 }
@@ -114,12 +115,19 @@ Path TransformFuncContext::File(std::string_view key) const {
   throw Failure("it asks for the file '", key, "', which it does not declare as one");
 }
 
-const std::map<std::string_view, Transform>& AllTransforms() { return Registry(); }
+std::map<std::string_view, const Transform*> AllTransforms() {
+  std::map<std::string_view, const Transform*> all;
+  for (const auto& [name, transform] : Registry()) all[name] = &transform;
+  for (const auto& [name, transform] : ActivePlugins().transforms) all[name] = &transform;
+  return all;
+}
 
 const Transform& FindTransform(std::string_view name) {
-  if (const auto found = Registry().find(name); found != Registry().end()) return found->second;
   std::vector<std::string_view> names;
-  for (const auto& [known, transform] : Registry()) names.push_back(known);
+  for (const auto& [known, transform] : AllTransforms()) {
+    if (known == name) return *transform;
+    names.push_back(known);
+  }
   throw Invalid("there is no transform '", name, "'.", DidYouMean(name, names), " transform_graph --help lists them");
 }
 

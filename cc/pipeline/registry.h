@@ -8,6 +8,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <map>
 #include <optional>
@@ -57,7 +58,7 @@ struct Parameter {
 
 class Accuracy;
 class TransformFuncContext;
-using TransformFunc = void (*)(TransformFuncContext& context, Rewriter& rw);
+using TransformFunc = std::function<void(TransformFuncContext& context, Rewriter& rw)>;
 
 struct Transform {
   Transform& Help(std::string_view text) { return help = text, *this; }
@@ -123,7 +124,8 @@ class TransformFuncContext {
 
 inline constexpr std::string_view kIgnoreErrors = "ignore_errors";
 
-const std::map<std::string_view, Transform>& AllTransforms();
+// The built-in ones, and those of the active plugins.
+std::map<std::string_view, const Transform*> AllTransforms();
 // Fails with the nearest names.
 const Transform& FindTransform(std::string_view name);
 // A later registration under the same name replaces the earlier one.

@@ -10,25 +10,34 @@
 
 namespace graph_transforms {
 
+bool AsksForVerification(const Request& request);
+
 class Verifier {
  public:
+  // One of the changes that led from the frozen graph to the result.
+  struct Step {
+    std::string transform;  // Empty for edits that the user made.
+    bool lossy;
+    std::function<void(Graph&)> redo;
+  };
+
   // Null if this run is not verified.
   static std::unique_ptr<Verifier> For(const Request& request, const Pipeline& pipeline);
-  Verifier(const Request& request, const Pipeline& pipeline);
+  explicit Verifier(const Request& request);
+  static std::vector<Step> StepsOf(const Pipeline& pipeline, Accuracy& accuracy);
 
   // For PrepareModel to fill in.
   Original& original() { return original_; }
   // The graph before the first transform, from which the search for a culprit starts.
   void RememberFrozen(const Graph& graph) { frozen_.emplace(graph); }
   // Compares the model with the original. Fails on a mismatch, or if the user asked for a check that cannot be made.
-  void Verify(Model& model, Accuracy& accuracy, Report& report) const;
+  void Verify(Model& model, const std::vector<Step>& steps, ReferenceOptions options, Report& report) const;
 
  private:
   // The step that spoilt the graph, or nothing if it was never right.
-  std::string AdviceOn(size_t culprit, Reference& reference, Accuracy& accuracy) const;
-  std::optional<size_t> Culprit(Reference& reference, Accuracy& accuracy) const;
+  std::optional<size_t> Culprit(const std::vector<Step>& steps, Reference& reference) const;
+  std::string AdviceOn(const std::vector<Step>& steps, size_t culprit, Reference& reference) const;
 
-  const Pipeline& pipeline_;
   const bool required_;
   Original original_;
   std::optional<Graph> frozen_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "cc/graph/writer.h"
 #include "cc/runtime/convert.h"
 #include "cc/runtime/folding_device.h"
@@ -50,6 +51,21 @@ absl::Status Describe(const Node& node, Operation& operation) {
   }
   TF_RETURN_IF_ERROR(tf::ValidateNodeDef(operation.def, op));
   return tf::InOutTypesForNode(operation.def, op, &operation.input_types, &operation.output_types);
+}
+
+// TensorFlow's shape functions for these crash on many inputs that they should refuse, so they are not called.
+bool HasFragileShapeFunction(std::string_view op) {
+  return absl::StartsWith(op, "BoostedTrees") || absl::StartsWith(op, "Collective");
+}
+
+// What other shape functions take for granted.
+absl::Status CheckSizeOperand(const Operation& operation, absl::Span<const PartialShape> shapes) {
+  const std::string& op = operation.def.op();
+  const bool splits = op == "SplitV";
+  if ((!splits && !absl::StartsWith(op, "QueueDequeueMany")) || !shapes[1]) return absl::OkStatus();
+  const int64_t count = ElementCount(*shapes[1]), wanted = splits ? operation.output_types.size() : 1;
+  if (count < 0 || count == wanted) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("its input 1 has ", count, " elements, not ", wanted));
 }
 
 // Converts shapes for one shape function, which hands on the handle of a dimension that it does not change.
@@ -117,7 +133,8 @@ class Evaluator::Impl {
                                                   const std::vector<const tf::Tensor*>& values,
                                                   absl::Span<const PartialShape> partial_values) {
     std::vector<PartialShape> results(operation.output_types.size());
-    if (!operation.registration->shape_inference_fn) return results;
+    if (!operation.registration->shape_inference_fn || HasFragileShapeFunction(operation.def.op())) return results;
+    TF_RETURN_IF_ERROR(CheckSizeOperand(operation, shapes));
     InferenceContext context(producer_, operation.def, operation.registration->op_def,
                              std::vector<ShapeHandle>(shapes.size()), values, {}, {});
     TF_RETURN_IF_ERROR(context.construction_status());

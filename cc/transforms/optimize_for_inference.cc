@@ -5,6 +5,7 @@
 #include "cc/passes/provenance.h"
 #include "cc/passes/prune.h"
 #include "cc/passes/simplify.h"
+#include "cc/pipeline/plugins.h"
 #include "cc/pipeline/registry.h"
 
 namespace graph_transforms {
@@ -12,13 +13,13 @@ namespace {
 
 std::vector<std::string_view> RuleNames() {
   std::vector<std::string_view> names;
-  for (const Rule& rule : DescribeRules()) names.push_back(rule.name);
+  for (const Rule& rule : DescribeRules(ActivePlugins().rules)) names.push_back(rule.name);
   return names;
 }
 
 SimplifyOptions OptionsOf(const TransformFuncContext& context) {
   const SimplifyOptions options{context.String("target") == "tensorflow" ? Rule::kTensorFlow : Rule::kPortable,
-                                context.Strings("skip")};
+                                context.Strings("skip"), ActivePlugins().rules};
   for (const std::string& name : options.skipped) {
     const std::vector<std::string_view> names = RuleNames();
     if (std::count(names.begin(), names.end(), name) > 0) continue;
@@ -30,7 +31,7 @@ SimplifyOptions OptionsOf(const TransformFuncContext& context) {
 
 std::string TableOfRules() {
   std::string table = "| Rule | Does |\n| --- | --- |\n";
-  for (const Rule& rule : DescribeRules()) {
+  for (const Rule& rule : DescribeRules(ActivePlugins().rules)) {
     absl::StrAppend(&table, "| `", rule.name, "` | ", rule.help,
                     rule.target == Rule::kTensorFlow ? " Only with `target=tensorflow`." : "", " |\n");
   }

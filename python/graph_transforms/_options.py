@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     verify_tolerance: float | None
     calibration_inputs: StrPath | Batches | None
     load_library: StrPath | Iterable[StrPath]
+    plugin: StrPath | Iterable[StrPath]
 
 
 class RunOptions(Options, total=False):
@@ -56,6 +57,7 @@ OPTIONS = {option.name: option for option in (
     Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: 0.001, or 0.25 after a lossy transform)'),
     Option('calibration_inputs', 'string', 'file', '', 'FILE.npz', 'real inputs, from which quantization takes its ranges; or a folder with an .npz for each batch'),
     Option('load_library', 'strings', 'file', [], 'FILE', 'loads a library of custom ops first; may repeat'),
+    Option('plugin', 'strings', 'file', [], 'FILE.py', 'adds the transforms and rules of a Python file; may repeat'),
     Option('report', 'string', 'path_of_run', '', 'FILE', 'also writes what the run did, to a .json file or an .html page'),
     Option('explain', 'bool', 'display', False, '', 'lists each rewrite that was declined, with its node and reason'),
     Option('quiet', 'bool', 'display', False, '', 'prints only warnings and errors'),

@@ -22,6 +22,7 @@ _HEAD = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 """
+_NETRON = '<p class="soft">To see the graph itself, open the saved model in Netron.</p>\n'
 _MOST_DECLINED = 100
 
 KEY = '<span class="key"><i class="before"></i>before<i class="after"></i>after</span>'
@@ -62,7 +63,20 @@ def run_body(report: Report) -> Iterator[str]:
     )
     yield f'<div class="card">{cautions(report)}{details(report, report.in_graph, report.out_graph)}'
     yield f"{_masked(report.masked)}</div>\n"
-    yield '<p class="soft">To see the graph itself, open the model in Netron.</p>\n'
+    yield _NETRON
+
+
+def model_body(model: Report, ends: Iterable[tuple[object, ...]]) -> Iterator[str]:
+    """A model that is open in Python. Each of its `ends` is a role, a name, a type and a shape."""
+    now, columns = model.after, {"": "", "Name": "", "Type": "", "Shape": ""}
+    yield f"<h1>{escape(' + '.join(Path(part).name or 'GraphDef' for part in model.in_graph.split(' + ')))}</h1>\n"
+    yield tiles(tile(wording.size(now.bytes), "size"), tile(f"{now.nodes:,}", "nodes"))
+    ops = sorted(now.ops.items(), key=lambda entry: -entry[1])
+    yield '<div class="card">'
+    yield _table("Inputs and outputs", columns, ([_code(str(cell)) for cell in end] for end in ends))
+    rows = ((_code(op), f"{count:,}", _bar(count, ops[0][1])) for op, count in ops)
+    yield _table("Ops", {"Op": "", "Nodes": "number", "": "chart"}, rows)
+    yield f"{_weights(model.largest_weights)}</div>\n{_NETRON}"
 
 
 def tile(figure: str, label: str, colour: str = "") -> str:

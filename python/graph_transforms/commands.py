@@ -14,8 +14,11 @@ def _run(name: str) -> None:
     except ImportError as error:
         print(f"{name}: error: {error}", file=sys.stderr)
         sys.exit(255)
-    # The output is complete on return, and unloading TensorFlow is slow.
-    os._exit(getattr(native, name)([os.fsencode(argument) for argument in sys.argv[1:]]))
+    code = getattr(native, name)([os.fsencode(argument) for argument in sys.argv[1:]])
+    try:
+        print(end="", flush=True)  # What a plugin has printed.
+    finally:
+        os._exit(code)  # The output is complete, and unloading TensorFlow is slow.
 
 
 def transform_graph() -> None:

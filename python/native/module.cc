@@ -13,28 +13,35 @@
 #include "cc/runtime/interrupt.h"
 #include "cc/runtime/kernels.h"
 #include "cc/runtime/runner.h"
-#include "pybind11/pybind11.h"
-#include "pybind11/stl.h"
+#include "python/native/bindings.h"
 
 namespace graph_transforms {
 namespace {
 
-namespace py = pybind11;
-
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+// The exception of a Python transform that led to this error, if one did.
+py::object CauseOf(const std::exception& error) try {
+  std::rethrow_if_nested(error);
+  return {};
+} catch (const py::error_already_set& raised) {
+  if (raised.trace()) PyException_SetTraceback(raised.value().ptr(), raised.trace().ptr());
+  return raised.value();
+} catch (const std::exception& inner) {
+  return CauseOf(inner);
+}
 
 // ValueError or RuntimeError, with TensorFlow's status code as `error_code`.
 void RaiseInPython(std::exception_ptr thrown) try { std::rethrow_exception(thrown); } catch (const Error& error) {
   const py::handle type = error.code() == absl::StatusCode::kInvalidArgument ? PyExc_ValueError : PyExc_RuntimeError;
   const py::object exception = type(PrintableError(error.what()));
   exception.attr("error_code") = static_cast<int>(error.code());
+  if (const py::object cause = CauseOf(error)) exception.attr("__cause__") = cause;
   py::set_error(type, exception);
 }
 
 // Raises KeyboardInterrupt after Ctrl-C. Python runs its handlers of signals only in the main thread.
 void RunSignalHandlers() {
   if (syscall(SYS_gettid) != getpid()) return;
-  const py::gil_scoped_acquire acquire;
+  const GilHeld held;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
@@ -42,20 +49,6 @@ void Log(const char* level, const std::vector<std::string>& lines) {
   for (const std::string& line : lines) {
     py::module_::import("logging").attr("getLogger")("graph_transforms").attr(level)("%s", Printable(line));
   }
-}
-
-// Runs `transform`, and has it write its result straight into a bytes object.
-py::bytes ToBytes(absl::FunctionRef<Rope()> transform) {
-  Rope encoded;
-  {
-    const py::gil_scoped_release release;
-    encoded = transform();
-  }
-  const auto result = py::reinterpret_steal<py::bytes>(PyBytes_FromStringAndSize(nullptr, encoded.size()));
-  if (!result) throw py::error_already_set();
-  const py::gil_scoped_release release;
-  encoded.CopyTo(PyBytes_AS_STRING(result.ptr()));
-  return result;
 }
 
 py::bytes TransformBuffer(const py::buffer& graph, const std::string& inputs, const std::string& outputs,
@@ -91,7 +84,7 @@ std::string SummarizeToJson(const std::string& path, const std::string& signatur
 std::vector<py::bytes> ListFilesRead(const Request& request) {
   std::vector<Path> files;
   {
-    const py::gil_scoped_release release;
+    const GilReleased released;
     files = FilesReadBy(request);
   }
   std::vector<py::bytes> names;
@@ -123,11 +116,24 @@ std::pair<std::string, std::string> TransformAndDescribe(Request request) {
 }
 
 std::string ReportPage(const std::string& json) {
-  const py::gil_scoped_acquire acquire;
+  const GilHeld held;
   return py::module_::import("graph_transforms._page").attr("run_page")(json).cast<std::string>();
 }
 
 }  // namespace
+
+py::bytes ToBytes(absl::FunctionRef<Rope()> encode) {
+  Rope encoded;
+  {
+    const GilReleased released;
+    encoded = encode();
+  }
+  const auto result = py::reinterpret_steal<py::bytes>(PyBytes_FromStringAndSize(nullptr, encoded.size()));
+  if (!result) throw py::error_already_set();
+  const GilReleased released;
+  encoded.CopyTo(PyBytes_AS_STRING(result.ptr()));
+  return result;
+}
 
 // For _runner.py.
 extern "C" [[gnu::visibility("default")]] void graph_transforms_serve_sessions() { ServeSessions(); }
@@ -173,6 +179,11 @@ PYBIND11_MODULE(_native, module) {
       "move_into_place",
       [](const std::string& result, const std::string& destination) { MoveIntoPlace(result, destination); },
       WithoutGil());
+
+  BindValues(module);
+  BindGraph(module);
+  BindModel(module);
+  BindPlugins();
 
   module.def("transform_graph", ParseFlagsAndTransformGraph, WithoutGil());
   module.def("summarize_graph", ParseFlagsAndSummarizeGraph, WithoutGil());

@@ -1,0 +1,69 @@
+// A model that stays in memory, to be edited, transformed, run and saved in any order. Python's Model is one.
+// Whatever fails leaves it as it was. A node keeps its id for as long as it is in the graph.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cc/edit/editor.h"
+#include "cc/pipeline/history.h"
+#include "cc/pipeline/loaded_model.h"
+#include "cc/verify/loaded_graph.h"
+
+namespace graph_transforms {
+
+class OpenModel {
+ public:
+  // A model on its way to Connect, and what is known of it.
+  struct Part {
+    Model model;
+    Report report;
+    std::vector<Request> sources;
+  };
+
+  // Reads `in_graph`, or else `graph_def`. The weights are copied, as the files may change while it is open.
+  OpenModel(Request request, const Blob& graph_def);
+  // For `links`, see Connect.
+  OpenModel(Part first, Part second, const std::map<std::string, std::string>& links);
+
+  // For reading. It lasts until the next call of another method.
+  Editor& editor();
+  // `sets_weights` makes all the edits since the last transform deliberate; see History.
+  void Edit(absl::FunctionRef<void(Editor&)> edit, bool sets_weights);
+  // Makes the last call of Transform, or the edits since then, deliberate.
+  void AcceptChanges();
+  // The tensors are of the editor's graph.
+  void SetOutputs(const std::vector<std::pair<std::string, Output>>& outputs);
+  // Applies `request.transforms`, and reports on those alone.
+  Report Transform(const Request& request);
+
+  // With no `outputs`, fetches those of the default signature. State lasts between runs that have the same ends.
+  Feeds Run(const Feeds& feeds, std::vector<std::string> outputs);
+  // Verifies the changes so far.
+  Part ToPart(const Request& request) const;
+  Report Save(const Request& request) const;
+  Rope ToGraphDef() const;
+  // The model as it is now, as `after`.
+  Report Describe() const;
+
+ private:
+  Model& model() { return loaded_.model; }
+  Graph& graph() const { return *loaded_.model.graph; }
+  // Drops whatever points into the graph, or was worked out from it.
+  void Forget();
+  void DescribeResult(Report& report) const;
+
+  std::vector<Request> sources_;  // How it, or each of its parts, was loaded.
+  LoadedModel loaded_;
+  History history_;
+  // Where in the history the last call of Transform, or the edits since then, start.
+  size_t latest_ = 0;
+  bool editing_ = false;
+
+  std::optional<Rewriter> rewriter_;
+  std::optional<Editor> editor_;
+  std::optional<LoadedGraph> session_;
+  Ends session_ends_;
+};
+
+}  // namespace graph_transforms
