@@ -40,6 +40,7 @@ Node& Builder::Op(std::string_view op, absl::Span<const Output> inputs) {
 
 Node& Builder::Copy(const Node& original, absl::Span<const Output> inputs) {
   Node& node = NewNode(original.op(), inputs);
+  node.SetDevice(original.device());
   node.CopyAllAttrs(original);
   node.RemoveAttr(kOutputShapesAttr);
   return node;

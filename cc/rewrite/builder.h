@@ -28,7 +28,7 @@ class Builder {
   Builder(Rewriter& rw, Node& like) : rw_(rw), like_(like) {}
 
   Node& Op(std::string_view op, absl::Span<const Output> inputs);
-  // A node with the op and attributes of another, and other inputs.
+  // A node with the op, device and attributes of another, and other inputs.
   Node& Copy(const Node& original, absl::Span<const Output> inputs);
 
   Node& Const(const Tensor& value);

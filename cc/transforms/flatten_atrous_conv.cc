@@ -1,5 +1,6 @@
 #include "cc/pipeline/registry.h"
 #include "cc/rewrite/layers.h"
+#include "cc/rewrite/worklist.h"
 
 namespace graph_transforms {
 namespace {
@@ -24,7 +25,7 @@ bool AreSmall(const std::vector<int64_t>& values, size_t count, int64_t least) {
 }
 
 // BatchToSpaceND(conv(SpaceToBatchND(x), w))  =>  conv(x, w with holes)
-void Flatten(Rewriter& rw, Node& to_space) {
+void Flatten(Node& to_space, Rewriter& rw) {
   Node& conv = *to_space.input(0);
   if (!conv.IsAnyOf({"Conv2D", "DepthwiseConv2dNative"}) || !conv.input(0)->Is("SpaceToBatchND")) return;
   Node& to_batch = *conv.input(0);
@@ -59,22 +60,15 @@ void Flatten(Rewriter& rw, Node& to_space) {
   if (bytes < 0 || bytes > Tensor::kLargestExpansion) return decline("the flattened filter would be too large");
 
   rw.SetConstantInput(conv, kWeightsSlot, Dilate(*filter, dims, block));
-  conv.SetString("padding", same ? "SAME" : "VALID").RemoveAttr(kOutputShapesAttr);
-  conv.SetInput(0, to_batch.input(0));
-  rw.InheritControls(conv, to_batch);
-  for (int slot : {1, 2}) {
-    rw.InheritConstantControls(conv, to_batch.input(slot));
-    rw.InheritConstantControls(to_space, to_space.input(slot));
+  Node& flat = Builder(rw, to_space).Copy(conv, {to_batch.input(0), conv.input(kWeightsSlot)});
+  for (const Node* node : {&to_batch, &to_space}) {
+    for (int slot : {1, 2}) rw.InheritConstantControls(flat, node->input(slot));
   }
-  const std::vector<Output> operands = to_space.CopyInputs();
-  rw.Become(to_space, "Identity", {conv}).SetType("T", filter->dtype());
-  rw.RemoveIfUnused(to_batch);
-  for (int slot : {1, 2}) rw.RemoveIfUnused(*operands[slot]);
-  rw.MergeIntoSource(to_space);
+  rw.Replace(to_space, flat.SetString("padding", same ? "SAME" : "VALID"));
 }
 
 void FlattenAtrousConv(TransformFuncContext&, Rewriter& rw) {
-  rw.Apply({"BatchToSpaceND"}, [&](Node& node) { Flatten(rw, node); });
+  ApplyRules(rw, {{"flatten_atrous_conv", {"BatchToSpaceND"}, "", Flatten}});
 }
 
 REGISTER_GRAPH_TRANSFORM("flatten_atrous_conv", FlattenAtrousConv)

@@ -1,14 +1,15 @@
 #include "cc/pipeline/registry.h"
 #include "cc/rewrite/layers.h"
+#include "cc/rewrite/worklist.h"
 #include "cc/rules/convolutions.h"
 
 namespace graph_transforms {
 namespace {
 
 struct Pattern {
-  Node* resize;  // Either may be absent.
-  Node* pad;
-  Node* conv;
+  Node* resize = nullptr;  // Either may be absent.
+  Node* pad = nullptr;
+  Node* conv = nullptr;
 };
 
 // The fused kernels refuse to work on rows and patches that outgrow their fixed buffers.
@@ -61,27 +62,40 @@ void Fuse(Rewriter& rw, const Pattern& match) {
   for (Node* fused : {pad, resize}) {
     if (fused) rw.InheritControls(*conv, *fused);
   }
-  rw.RemoveIfUnused(pad ? *pad : *resize);
 }
 
-void FuseIntoConvolutions(Rewriter& rw, bool with_resize, bool with_pad) {
-  const Pool& pool = rw.graph().pool();
-  if ((with_resize && !pool.MayUseOp("ResizeBilinear")) || (with_pad && !pool.MayUseOp("MirrorPad"))) return;
-  Shapes shapes(rw.graph());
-  rw.Apply({"Conv2D"}, [&](Node& conv) {
-    Pattern match{nullptr, with_pad ? conv.input(0).node : nullptr, &conv};
-    if (with_pad && !match.pad->Is("MirrorPad")) return;
-    if (with_resize) match.resize = (with_pad ? *match.pad : conv).input(0).node;
-    if (with_resize && !match.resize->Is("ResizeBilinear")) return;
-    if (const std::optional<std::string_view> why = WhyNotFused(match, shapes)) return rw.Decline(conv, *why);
-    shapes.Of(conv);  // While the op is still one whose shape function knows the most.
+// Matches a node even if it is listed, so that WhyNotFused can say so.
+template <typename... Operands>
+auto Step(Node** node, std::string_view op, Operands... operands) {
+  return [=](Output found, bool) { return found.port == 0 && Match(*found, m::As(node, m::Op(op, operands...))); };
+}
+
+// Fuses each Conv2D whose input fits the pattern, which fills in `match`.
+template <typename Input>
+void FuseWhere(Rewriter& rw, std::string_view first_op, Pattern& match, Input input) {
+  if (!rw.graph().pool().MayUseOp(first_op)) return;
+  const auto fuse = [&](Node& conv, Rewriter&) {
+    if (!Match(conv, m::As(&match.conv, m::Op("Conv2D", input)))) return;
+    if (const std::optional<std::string_view> why = WhyNotFused(match, rw.shapes())) return rw.Decline(conv, *why);
     Fuse(rw, match);
-  });
+  };
+  ApplyRules(rw, {{"fuse_into_convolution", {"Conv2D"}, "", fuse}});
 }
 
-void FuseResizePadAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, true, true); }
-void FuseResizeAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, true, false); }
-void FusePadAndConv(TransformFuncContext&, Rewriter& rw) { FuseIntoConvolutions(rw, false, true); }
+void FuseResizePadAndConv(TransformFuncContext&, Rewriter& rw) {
+  Pattern match;
+  FuseWhere(rw, "MirrorPad", match, Step(&match.pad, "MirrorPad", Step(&match.resize, "ResizeBilinear")));
+}
+
+void FuseResizeAndConv(TransformFuncContext&, Rewriter& rw) {
+  Pattern match;
+  FuseWhere(rw, "ResizeBilinear", match, Step(&match.resize, "ResizeBilinear"));
+}
+
+void FusePadAndConv(TransformFuncContext&, Rewriter& rw) {
+  Pattern match;
+  FuseWhere(rw, "MirrorPad", match, Step(&match.pad, "MirrorPad"));
+}
 
 REGISTER_GRAPH_TRANSFORM("fuse_resize_pad_and_conv", FuseResizePadAndConv)
     .Help(

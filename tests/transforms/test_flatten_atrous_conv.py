@@ -24,24 +24,24 @@ def test_the_padding_follows_from_paddings_and_crops(net, padding, size, taps, r
     assert net.transform(FLATTEN, y=y).lacks(*RESHUFFLES)
 
 
-@pytest.mark.parametrize(
-    ("pad", "crop"), [(0, 0), (1, 0), ([4, 0], 0), (2, 1), (0, [1, 0]), (3, [1, 1]), ([[2, 2], [0, 0]], 0)]
-)
-def test_any_other_padding_keeps_its_meaning(net, pad, crop):
-    result = net.transform(FLATTEN, net.atrous(net.image(), pad=pad, crop=crop))
-    assert result.lacks(*RESHUFFLES) or result.declined()
+@pytest.mark.parametrize(("pad", "crop"), [(0, 0), (3, [1, 1])])
+def test_paddings_and_crops_that_amount_to_valid_or_same_are_flattened(net, pad, crop):
+    assert net.transform(FLATTEN, net.atrous(net.image(), pad=pad, crop=crop)).lacks(*RESHUFFLES)
+
+
+@pytest.mark.parametrize(("pad", "crop"), [(1, 0), ([4, 0], 0), (2, 1), (0, [1, 0]), ([[2, 2], [0, 0]], 0)])
+def test_any_other_padding_is_declined(net, pad, crop):
+    assert net.transform(FLATTEN, net.atrous(net.image(), pad=pad, crop=crop)).declined()
 
 
 @pytest.mark.parametrize("attrs", [{"strides": [1, 2, 2, 1]}, {"dilations": [1, 2, 2, 1]}, {"padding": "SAME"}])
-def test_an_unusual_inner_convolution_keeps_its_meaning(net, attrs):
+def test_an_unusual_inner_convolution_is_declined(net, attrs):
     y = net.atrous(net.image(), layer=lambda x, kernel, **plain: net.conv(x, kernel, **plain | attrs))
-    result = net.transform(FLATTEN, y)
-    assert result.lacks(*RESHUFFLES) or result.declined()
+    assert net.transform(FLATTEN, y).declined()
 
 
-def test_a_filter_behind_an_identity_is_flattened_or_left(net):
-    result = net.transform(FLATTEN, net.atrous(net.image(), tf.identity(net.weights(3, 3, 2, 3))))
-    assert result.lacks(*RESHUFFLES) or result.unchanged()
+def test_a_filter_behind_an_identity_is_flattened(net):
+    assert net.transform(FLATTEN, net.atrous(net.image(), tf.identity(net.weights(3, 3, 2, 3)))).lacks(*RESHUFFLES)
 
 
 def test_a_fed_filter_is_left(net):
