@@ -1,5 +1,7 @@
 #include "cc/io/weight_variables.h"
 
+#include <algorithm>
+
 #include "cc/graph/proto.h"
 #include "cc/rewrite/rewriter.h"
 #include "tensorflow/core/framework/variable.pb.h"
@@ -11,6 +13,8 @@ namespace {
 constexpr size_t kSmallestVariableBytes = 16 << 10;
 // Below this, restoring costs more than it saves, and kernels may keep a constant filter in the layout that they like.
 constexpr size_t kSmallestTotalBytes = 1 << 20;
+// The graph must stay well below 2 GiB.
+constexpr size_t kMostEncodedBytes = 512 << 20;
 
 std::string TensorOf(const Node& node) { return absl::StrCat(node.name(), ":0"); }
 
@@ -20,13 +24,24 @@ Node& AddStrings(Graph& graph, std::string_view name, Dims dims, std::vector<std
   return node;
 }
 
+// TensorFlow decodes a constant once, as it loads the model, but a variable on every call.
+bool IsDecodedWhole(const Node& constant) {
+  return std::any_of(constant.uses().begin(), constant.uses().end(), [&](const Use& use) {
+    const Node& reader = *use.reader;
+    const bool widens =
+        reader.Is("Cast") && ElementSize(reader.attr("DstT").type()) > ElementSize(reader.attr("SrcT").type());
+    return !use.is_control() && (reader.Is("Dequantize") || widens) && (reader.listed() || reader.HasDataReaders());
+  });
+}
+
 std::vector<std::pair<Node*, Tensor>> LargeWeights(Rewriter& rw) {
   std::vector<std::pair<Node*, Tensor>> weights;
-  size_t bytes = 0;
+  size_t bytes = 0, encoded_bytes = 0;
   for (Node& node : rw.graph()) {
     if (!node.Is("Const") || node.fed() || node.stored_bytes() < kSmallestVariableBytes) continue;
     // A handle made outside a v1 loop cannot be read inside it.
     if (ElementSize(node.attr("dtype").type()) == 0 || rw.conditions().IsConditional(node)) continue;
+    if (IsDecodedWhole(node) && (encoded_bytes += node.stored_bytes()) <= kMostEncodedBytes) continue;
     if (const std::optional<Tensor> value = node.value())
       bytes += weights.emplace_back(&node, *value).second.byte_size();
   }

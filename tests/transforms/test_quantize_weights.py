@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import graph_transforms
 from support import graphs
 from support.graphs import EIGHT_BIT
 from support.net import CPU, LAYERS
@@ -200,3 +201,12 @@ def test_a_table_that_is_also_a_layer_is_stored_once(net):
     y = tf.matmul(tf.gather(table, net.input(2, dtype=tf.int32, value=[5, 7])), table, transpose_b=True)
     result = net.transform("quantize_weights(per_channel=true)", y, tolerance=0.01)
     assert result.constant_bytes() < 64 * 32 + 64 * 4 + 100
+
+
+def test_a_saved_model_keeps_as_constants_the_codes_that_are_decoded_whole(net):
+    rows = tf.gather(net.weights(2048, 1024, name="table"), net.input(2, dtype=tf.int32, value=[5, 7]))
+    net.dense(rows, 1024)
+    flags = {"transforms": "quantize_weights", "output_format": "saved_model", "outputs": "dense"}
+    graph_transforms.transform_file(net.save(), net.folder / "served", **flags)
+    stored = tf.train.list_variables(str(net.folder / "served/variables/variables"))
+    assert [shape for _, shape in stored if shape] == [[2048, 1024]]

@@ -25,6 +25,7 @@ SENTENCES = 400
 BATCH = 50
 CALLS = 30
 ROUTES = ("quantize_weights", "quantize_nodes", "quantize_weights quantize_nodes")
+TIGHTER = "quantize_weights quantize_nodes(max_error=0.1)"
 
 Arrays = dict[str, Array]
 
@@ -125,7 +126,7 @@ def rows(task: Task, scratch: Path) -> list[dict[str, str]]:
         }
 
     found = [row("float", expected, size)]
-    for route in ROUTES:
+    for route in (*ROUTES, TIGHTER) if task.labels is None else ROUTES:
         report = in_child(partial(transform, task, route, result))
         print(f"{task.name}, {route}: {report.seconds:.0f} s", *report.notes, sep="\n  ", file=sys.stderr)
         scores, slowdown = in_child(partial(scores_and_slowdown, task, result, baseline))
@@ -147,6 +148,6 @@ def run(bench: Bench) -> None:
     tables.show(
         "Quantization with calibration inputs",
         [row for name, task in tasks.items() if bench.selects(name) for row in rows(task(), bench.scratch)],
-        f"Each route follows `optimize_for_inference`, with default settings and {CALIBRATION_SAMPLES} calibration "
+        f"Each route follows `optimize_for_inference`, with {CALIBRATION_SAMPLES} calibration "
         f"samples. Call is the best of {CALLS} on one sample, against the float model's.",
     )
