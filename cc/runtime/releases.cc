@@ -20,7 +20,7 @@ void MuteAbseil(bool mute) {
   absl::SetMinLogLevel(mute ? absl::LogSeverityAtLeast::kFatal : level_to_restore);
 }
 
-// Until 2.20 TensorFlow has a logger of its own, whose level is read once from the environment.
+// Up to 2.20 TensorFlow has a logger of its own, whose level is read once from the environment.
 void MuteOwnLogger([[maybe_unused]] bool mute) {
 #if __has_include("tsl/platform/default/logging.h") || __has_include("xla/tsl/platform/default/logging.h")
   // Without any sink, the logger would keep its messages for the next one.
@@ -42,7 +42,7 @@ void MuteOwnLogger([[maybe_unused]] bool mute) {
 #endif
 }
 
-// Until 2.19 so has protobuf.
+// Up to 2.19 so has protobuf.
 void MuteProtobuf([[maybe_unused]] bool mute) {
 #if GOOGLE_PROTOBUF_VERSION < 4022000
   static std::optional<google::protobuf::LogSilencer> silencer;
@@ -61,7 +61,7 @@ void MuteLogs(bool mute) {
 
 void* OpenKernelLibrary(const char* path) {
 #if __has_include("tsl/platform/default/logging.h")
-  // Until 2.18 it holds a second copy of the logger, which MuteLogs does not reach.
+  // Up to 2.18 it holds a second copy of the logger, which MuteLogs does not reach.
   const int real_stderr = dup(STDERR_FILENO), null = open("/dev/null", O_WRONLY | O_CLOEXEC);
   if (real_stderr >= 0) dup2(null, STDERR_FILENO);
   const absl::Cleanup restore = [&] {

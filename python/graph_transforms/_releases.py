@@ -27,7 +27,7 @@ def _rest_of_line(path: str, start: str) -> str:
 
 def release_in(folder: str) -> str:
     """Reads the package's own files, which stay right when tensorflow and tensorflow-cpu overwrite each other."""
-    header = os.path.join(folder, "include/tensorflow/core/public/version.h")  # Has the version until 2.19.
+    header = os.path.join(folder, "include/tensorflow/core/public/version.h")  # Has the version up to 2.19.
     numbers = [_rest_of_line(header, f"#define TF_{part}_VERSION") for part in ("MAJOR", "MINOR")]
     if not all(numbers):
         numbers = _rest_of_line(os.path.join(folder, "tools/pip_package/setup.py"), "_VERSION =").split(".")[:2]
