@@ -100,15 +100,15 @@ void PrintStructure(const Graph& graph) {
 int ParseFlagsAndSummarizeGraph(const std::vector<std::string>& arguments) {
   std::string in_graph, signature, tags, format = "text";
   bool print_structure = false;
-  const Program program{
-      "summarize_graph",
-      "--in_graph=MODEL [FLAGS]",
-      "Prints a model's likely inputs and outputs, its size and its ops.",
-      {{"in_graph", &in_graph, "MODEL", "a GraphDef (binary or text), a SavedModel folder, or a checkpoint"},
-       {"signature", &signature, "KEY", kSignatureHelp},
-       {"tags", &tags, "A,B", kTagsHelp},
-       {"format", &format, "FORMAT", "text (default) or json"},
-       {"print_structure", &print_structure, "", "also prints every node, in execution order"}}};
+  const Program program{"summarize_graph",
+                        "--in_graph=MODEL [FLAGS]",
+                        "Prints a model's likely inputs and outputs, its size and its ops.",
+                        {{"in_graph", &in_graph, "MODEL",
+                          "a GraphDef (binary or text), a SavedModel folder, a checkpoint, or a Keras file"},
+                         {"signature", &signature, "KEY", kSignatureHelp},
+                         {"tags", &tags, "A,B", kTagsHelp},
+                         {"format", &format, "FORMAT", "text (default) or json"},
+                         {"print_structure", &print_structure, "", "also prints every node, in execution order"}}};
 
   return RunProgram(program, arguments, [&](const std::vector<std::string>&) {
     if (in_graph.empty()) throw Invalid("--in_graph is required");

@@ -11,6 +11,7 @@
 #include "cc/graph/proto.h"
 #include "cc/io/formats.h"
 #include "cc/io/read_model.h"
+#include "cc/io/tracing.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
 
 namespace graph_transforms {
@@ -125,7 +126,8 @@ void RefuseToDestroyInput(const Path& in, const Path& out) {
   if (!fs::exists(out, ignored) || fs::is_other(in, ignored)) return;
   const std::vector<Path> files = ModelFiles(in);
   if (!WouldDestroyAny(files, out)) return;
-  if (IsFile(out) && DecodeModelFile(ReadFile(files.front())).message == Message::kGraphDef) return;
+  if (IsFile(out) && !NeedsTracing(in) && DecodeModelFile(ReadFile(files.front())).message == Message::kGraphDef)
+    return;
   throw WouldDestroy(in, out);
 }
 

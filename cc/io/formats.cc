@@ -17,7 +17,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view kAccepted =
-    "Accepted are a GraphDef (binary or text), a SavedModel folder, and a checkpoint with its .meta file";
+    "Accepted are a GraphDef (binary or text), a SavedModel folder, a checkpoint with its .meta file, and a Keras file";
 
 struct Foreign {
   size_t offset;
@@ -26,7 +26,7 @@ struct Foreign {
 };
 
 constexpr Foreign kForeignFormats[] = {
-    {0, "PK\3\4", "a zip archive or a .keras file; unpack it, or load it in Keras and call model.export(folder)"},
+    {0, "PK\3\4", "a zip archive, or a .keras file that is cut short or piped; unpack it, or name the whole file"},
     {0, "\x1f\x8b", "a gzip archive; unpack it"},
     {0, "BZh", "a bzip2 archive; unpack it"},
     {0,
@@ -37,7 +37,7 @@ constexpr Foreign kForeignFormats[] = {
     {0, "7z\xbc\xaf", "a 7z archive; unpack it"},
     {257, "ustar\0"sv, "a tar archive; unpack it"},
     {257, "ustar  \0"sv, "a tar archive; unpack it"},
-    {0, "\x89HDF", "an HDF5 (.h5) file; load it in Keras and call model.export(folder)"},
+    {0, "\x89HDF", "an HDF5 (.h5) file, which is read only by its path"},
     {4, "TFL3", "a TensorFlow Lite (.tflite) model; start from the model that it was converted from"},
 };
 

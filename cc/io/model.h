@@ -42,6 +42,8 @@ struct OwnedGraph : std::unique_ptr<Graph> {
 
 // A model names its tensors as they were listed in the graph's interface. Transforms do not outdate those names: the
 // interface follows each tensor, and Interface::CurrentName says what it is called now.
+struct Trace;
+
 struct Model {
   enum Kind { kGraphDef, kCheckpoint, kSavedModel };
 
@@ -55,6 +57,9 @@ struct Model {
   std::vector<std::string> init_ops;
   // Null until OpenCheckpoint. Call CheckValuesRead before relying on the weights.
   std::shared_ptr<Checkpoint> checkpoint;
+
+  // Holds the SavedModel that stands for a Keras file or a live model.
+  std::shared_ptr<const Trace> trace;
 
   // For a SavedModel.
   Path folder;

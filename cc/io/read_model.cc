@@ -9,6 +9,7 @@
 #include "cc/graph/reader.h"
 #include "cc/io/checkpoint.h"
 #include "cc/io/formats.h"
+#include "cc/io/tracing.h"
 #include "tensorflow/core/framework/variable.pb.h"
 #include "tensorflow/core/protobuf/saved_model.pb.h"
 
@@ -168,6 +169,13 @@ auto NamingTheModel(const Path& path, Read read) {
 
 Model ReadModel(const Path& path, const std::vector<std::string>& tags, DanglingEdges* dangling) {
   return NamingTheModel(path, [&] {
+    if (NeedsTracing(path)) {
+      const auto trace = std::make_shared<Trace>(path);
+      Model model = ReadModel(trace->saved_model, tags, dangling);
+      model.trace = trace;
+      if (IsFile(path)) model.bytes = fs::file_size(path);
+      return model;
+    }
     const Location location = Locate(path);
     const Blob contents = ReadFile(location.file);
     const Decoded decoded = NamingTheModel(location.file, [&] { return DecodeModelFile(contents); });
@@ -208,6 +216,7 @@ Model ReadModelFromBytes(const Blob& bytes) try {
 }
 
 std::vector<Path> ModelFiles(const Path& path) {
+  if (NeedsTracing(path)) return {path};
   return NamingTheModel(path, [&] {
     const Location location = Locate(path);
     return FilesOf(location, DecodeModelFile(ReadFile(location.file)).message);

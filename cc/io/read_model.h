@@ -9,7 +9,8 @@
 
 namespace graph_transforms {
 
-// Reads a GraphDef file, a SavedModel or a checkpoint, as it was saved. `tags` choose among a SavedModel's graphs.
+// Reads a GraphDef file, a SavedModel or a checkpoint as it was saved, or a Keras file or live model as Python
+// traces it. `tags` choose among a SavedModel's graphs.
 // For `dangling`, see ReadGraph.
 Model ReadModel(const Path& path, const std::vector<std::string>& tags = {}, DanglingEdges* dangling = nullptr);
 

@@ -125,26 +125,31 @@ void RecoverFromKilledRuns(const Path& folder) {
   }
 }
 
-Staged::Staged(const Path& destination, Link link)
-    : destination_(link == Link::kFollow ? TargetOf(destination) : fs::absolute(destination)) {
-  const Path folder = destination_.parent_path();
+Workspace::Workspace(const Path& parent, const Path& purpose) {
   std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) throw Cannot("make the folder for", destination, error.value());
+  fs::create_directories(parent, error);
+  if (error) throw Cannot("make the folder for", purpose, error.value());
   // Until it is locked, another run may take the workspace for an abandoned one.
   do {
-    std::string pattern = folder / absl::StrCat(kWorkspacePrefix, "XXXXXX");
-    if (!mkdtemp(pattern.data())) throw Cannot("write", destination);
-    workspace_ = pattern;
-    lock_ = OpenLock(workspace_);
-    if (!lock_.is_open() && errno != ENOENT) throw Cannot("write", destination);
+    std::string pattern = parent / absl::StrCat(kWorkspacePrefix, "XXXXXX");
+    if (!mkdtemp(pattern.data())) throw Cannot("write", purpose);
+    path_ = pattern;
+    lock_ = OpenLock(path_);
+    if (!lock_.is_open() && errno != ENOENT) throw Cannot("write", purpose);
     // Where there are no locks, no other run gets this one either.
     TEMP_FAILURE_RETRY(flock(lock_.get(), LOCK_EX));
   } while (IsDeleted(lock_));
-  path_ = workspace_ / kNew;
 }
 
-Staged::~Staged() { RemoveWorkspace(workspace_, std::move(lock_)); }
+Workspace::~Workspace() { RemoveWorkspace(path_, std::move(lock_)); }
+
+Path Workspace::draft() const { return path_ / kNew; }
+Path Workspace::aside() const { return path_ / kOld; }
+
+Staged::Staged(const Path& destination, Link link)
+    : destination_(link == Link::kFollow ? TargetOf(destination) : fs::absolute(destination)),
+      workspace_(destination_.parent_path(), destination),
+      path_(workspace_.draft()) {}
 
 void Staged::Commit() {
   ConfirmInputs();
@@ -167,8 +172,8 @@ void Staged::Commit() {
 void Staged::ReplaceFolder() {
   if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) == 0) return;
   // Network file systems cannot exchange two folders, so the old one steps aside.
-  fs::create_directory(workspace_ / kOld);
-  const Path aside = workspace_ / kOld / destination_.filename();
+  fs::create_directory(workspace_.aside());
+  const Path aside = workspace_.aside() / destination_.filename();
   if (rename(destination_.c_str(), aside.c_str()) == 0 && rename(path_.c_str(), destination_.c_str()) == 0) return;
   if (errno != ENOENT && errno != ENOTEMPTY && errno != EEXIST) throw Cannot("replace", destination_);
   throw Failure("another run is writing '", destination_.native(), "'");

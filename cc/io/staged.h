@@ -16,12 +16,28 @@ class DeferredSignals {
   static void StopIfWaiting();
 };
 
-// A file or folder that is built in a hidden workspace beside its destination, and then takes its place or goes.
+// A hidden folder for one run. It goes with this object, or if the run is killed, when the next is made beside it.
+class Workspace {
+ public:
+  // `purpose` is what to name if it cannot be made.
+  Workspace(const Path& parent, const Path& purpose);
+  Workspace(const Workspace&) = delete;
+  ~Workspace();
+
+  // Where to make a file or folder.
+  Path draft() const;
+  // Where a folder that was beside the workspace may wait. It goes back if nothing takes its place.
+  Path aside() const;
+
+ private:
+  Path path_;
+  Descriptor lock_;  // Tells other runs that it is in use.
+};
+
+// A file or folder that is built in a workspace beside its destination, and then takes its place or goes.
 class Staged {
  public:
   explicit Staged(const Path& destination, Link link = Link::kFollow);
-  Staged(const Staged&) = delete;
-  ~Staged();
 
   // Where to build it.
   const Path& path() const { return path_; }
@@ -32,8 +48,9 @@ class Staged {
   void ReplaceFolder();
 
   DeferredSignals signals_;
-  Path destination_, workspace_, path_;
-  Descriptor lock_;  // Tells other runs that the workspace is in use.
+  Path destination_;
+  Workspace workspace_;
+  Path path_;
 };
 
 // Where writing to the path leads, through links, even one whose target does not exist yet.

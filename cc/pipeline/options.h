@@ -49,8 +49,8 @@ inline constexpr std::string_view kTagsHelp = "the tags of a SavedModel's graph 
 // The rows point into `o`.
 inline std::vector<Option> OptionTable(Options& o) {
   return {
-      {"in_graph", &o.in_graph, "MODEL", "a GraphDef (binary or text), a SavedModel folder, or a checkpoint",
-       Option::kPathOfRun},
+      {"in_graph", &o.in_graph, "MODEL",
+       "a GraphDef (binary or text), a SavedModel folder, a checkpoint, or a Keras file", Option::kPathOfRun},
       {"out_graph", &o.out_graph, "PATH", "where the result goes; it is left as it was if anything fails",
        Option::kPathOfRun},
       {"inputs", &o.inputs, "A,B",

@@ -37,22 +37,25 @@ def _matching_tensorflow() -> str:
     return folder
 
 
-def _load_quietly(library: str) -> None:
-    """The library's static initializers write to stderr, and no setting turns that off."""
-    with open(os.devnull, "wb") as null:
-        stderr = os.dup(2)
-        os.dup2(null.fileno(), 2)
-        try:
-            ctypes.CDLL(library)
-        except OSError as error:
-            raise ImportError(f"graph-transforms cannot load TensorFlow: {error}. Reinstall TensorFlow") from None
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
+class MutedStderr:
+    """TensorFlow's static initializers write to stderr, and no setting turns that off."""
+
+    def __enter__(self) -> None:
+        with open(os.devnull, "wb") as null:
+            self._stderr = os.dup(2)
+            os.dup2(null.fileno(), 2)
+
+    def __exit__(self, *_: object) -> None:
+        os.dup2(self._stderr, 2)
+        os.close(self._stderr)
 
 
 _FRAMEWORK = os.path.join(_matching_tensorflow(), _releases.LIBRARY)
-_load_quietly(_FRAMEWORK)
+try:
+    with MutedStderr():
+        ctypes.CDLL(_FRAMEWORK)
+except OSError as error:
+    raise ImportError(f"graph-transforms cannot load TensorFlow: {error}. Reinstall TensorFlow") from None
 
 try:
     import graph_transforms._native as native

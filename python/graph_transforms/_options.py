@@ -39,7 +39,7 @@ class RunOptions(Options, total=False):
 
 
 OPTIONS = {option.name: option for option in (
-    Option('in_graph', 'string', 'path_of_run', '', 'MODEL', 'a GraphDef (binary or text), a SavedModel folder, or a checkpoint'),
+    Option('in_graph', 'string', 'path_of_run', '', 'MODEL', 'a GraphDef (binary or text), a SavedModel folder, a checkpoint, or a Keras file'),
     Option('out_graph', 'string', 'path_of_run', '', 'PATH', 'where the result goes; it is left as it was if anything fails'),
     Option('inputs', 'strings', 'comma_list', [], 'A,B', "the tensors that will be fed, each as TENSOR or KEY=TENSOR (default: the signature's, or every placeholder)"),
     Option('outputs', 'strings', 'comma_list', [], 'C,D', "the tensors that will be fetched, likewise (default: the signature's, or the likely ones)"),

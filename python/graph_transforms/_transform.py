@@ -11,6 +11,7 @@ from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._batches import as_path
 from graph_transforms._loader import native
 from graph_transforms._options import OPTIONS, RunOptions
+from graph_transforms._sources import readable
 from graph_transforms.report import Report
 
 if TYPE_CHECKING:
@@ -50,9 +51,10 @@ def native_request(**options: object) -> native.Request:
     return request
 
 
-def transform_file(in_graph: StrPath, out_graph: StrPath, **options: Unpack[RunOptions]) -> Report:
+def transform_file(in_graph: StrPath | object, out_graph: StrPath, **options: Unpack[RunOptions]) -> Report:
     """Does what the transform_graph command does; the keywords are its flags.
 
+    `in_graph` may also be a live Keras model, tf.Module or concrete function.
     `calibration_inputs` may also be an iterable of batches: dicts of arrays by input, or arrays for the only input.
 
     It prints nothing, unless `explain=True` or `quiet=False` asks for what the command would print.
@@ -61,8 +63,8 @@ def transform_file(in_graph: StrPath, out_graph: StrPath, **options: Unpack[RunO
     mismatch under `verify`. `out_graph` is then left as it was.
     """
     options.setdefault("quiet", True)
-    with as_path(options.get("calibration_inputs")) as options["calibration_inputs"]:
-        report, text = native.transform_file(native_request(in_graph=in_graph, out_graph=out_graph, **options))
+    with readable(in_graph) as path, as_path(options.get("calibration_inputs")) as options["calibration_inputs"]:
+        report, text = native.transform_file(native_request(in_graph=path, out_graph=out_graph, **options))
     if options.get("explain") or not options["quiet"]:
         sys.stderr.write(text)
     return Report.from_json(report)

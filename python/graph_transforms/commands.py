@@ -9,6 +9,7 @@ def _run(name: str) -> None:
     # Python's handlers would not run until the C++ returns.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # For Keras files, whatever the user trains with.
     try:
         from graph_transforms._loader import native
     except ImportError as error:

@@ -1,11 +1,11 @@
 """What summarize_graph prints, as data."""
 
 import json
-import os
 from dataclasses import dataclass
 
 from graph_transforms._arguments import Names, StrPath, joined
 from graph_transforms._loader import native
+from graph_transforms._sources import readable
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,10 @@ class Summary:
     """Among the values of float constants."""
 
 
-def summarize(in_graph: StrPath, *, signature: str | None = None, tags: Names = ()) -> Summary:
-    """Describes a GraphDef file, a SavedModel or a checkpoint."""
-    fields = json.loads(native.summarize(os.fsencode(in_graph), signature or "", joined(tags)))
+def summarize(in_graph: StrPath | object, *, signature: str | None = None, tags: Names = ()) -> Summary:
+    """Describes a GraphDef file, a SavedModel, a checkpoint, a Keras file or a live model."""
+    with readable(in_graph) as path:
+        fields = json.loads(native.summarize(path, signature or "", joined(tags)))
     for key, item in (("inputs", TensorSummary), ("variables", TensorSummary), ("outputs", OutputSummary)):
         fields[key] = [item(**entry) for entry in fields[key]]
     return Summary(**fields)

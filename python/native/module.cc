@@ -8,6 +8,7 @@
 #include "cc/inspect/summary.h"
 #include "cc/io/destination.h"
 #include "cc/io/read_model.h"
+#include "cc/io/tracing.h"
 #include "cc/pipeline/report_file.h"
 #include "cc/pipeline/transform_graph.h"
 #include "cc/runtime/interrupt.h"
@@ -115,6 +116,12 @@ std::pair<std::string, std::string> TransformAndDescribe(Request request) {
   return {ToJson(report), RunText(report, request)};
 }
 
+std::optional<std::string> TraceInPython(const Path& model, const Path& folder) {
+  const py::gil_scoped_acquire acquire;
+  const py::object trace = py::module_::import("graph_transforms._sources").attr("trace");
+  return trace(py::bytes(model.native()), py::bytes(folder.native())).cast<std::optional<std::string>>();
+}
+
 std::string ReportPage(const std::string& json) {
   const GilHeld held;
   return py::module_::import("graph_transforms._page").attr("run_page")(json).cast<std::string>();
@@ -143,6 +150,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("set_runner_command", SetRunnerCommand);
   py::register_local_exception_translator(RaiseInPython);
   make_report_page = ReportPage;
+  trace_in_python = TraceInPython;
   module.def("TransformGraphWithStringInputs", TransformGraphWithStringInputs, py::arg("graph"), py::arg("inputs"),
              py::arg("outputs"), py::arg("transforms"),
              "Applies transforms to a serialised GraphDef. `inputs` and `outputs` are names separated by commas.");
@@ -172,6 +180,7 @@ PYBIND11_MODULE(_native, module) {
         return SummarizeToJson(path, signature, SplitNames(tags));
       },
       WithoutGil());
+  module.def("needs_tracing", [](const std::string& path) { return NeedsTracing(path); });
   module.def("files_read_by", ListFilesRead);
   module.def(
       "recover_from_killed_runs", [](const std::string& folder) { RecoverFromKilledRuns(folder); }, WithoutGil());

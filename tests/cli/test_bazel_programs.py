@@ -48,3 +48,10 @@ def test_the_custom_transform_runs_beside_the_others(tmp_path):
     assert "fuse_relu6 declined 'five': its limit is not 6" in done.stderr
     ops = [node.op for node in tf.compat.v1.GraphDef.FromString(model.read_bytes()).node]
     assert [ops.count(op) for op in ("Relu6", "Relu", "Minimum")] == [1, 1, 1]
+
+
+def test_a_keras_file_is_referred_to_the_installed_command(tmp_path):
+    (tmp_path / "model.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(64))
+    done = bazel_program("summarize_graph", f"--in_graph={tmp_path}/model.h5")
+    assert done.returncode == 255
+    assert all(words in done.stderr for words in ("model.h5", "pip install"))

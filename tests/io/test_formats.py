@@ -127,7 +127,6 @@ FOREIGN = {
     "tar": tarred(BINARY),
     "UTF-16": TEXT.encode("utf-16"),
     "UTF-16 text": TEXT.encode("utf-16-be"),
-    ".h5": b"\x89HDF\r\n\x1a\n" + bytes(64),
     ".tflite": b"\x1c\0\0\0TFL3" + bytes(64),
     "ONNX": b"\x08\x08\x12\x07pytorch\x3a\x0c\x0a\x0a\x0a\x01x\x12\x01y\x22\x02Or\x42\x02\x10\x11",
     "line 1": b"<!DOCTYPE html>\n<html>Sign in</html>",

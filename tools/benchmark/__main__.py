@@ -13,6 +13,7 @@ from tools.benchmark.timing import Timer
 
 SUITES = [
     *("recipe", "transforms", "optimize", "objects", "process", "saved_model", "inputs", "latency"),
+    *("keras_file", "start"),
     *("large", "pruning", "batch", "scaling", "lean", "unseen", "accuracy", "quantization"),
 ]
 

@@ -43,6 +43,20 @@ def saved_model(source: str, target: str, transforms: str, *flags: str) -> None:
     Path(target).write_bytes(result)
 
 
+def keras_file(source: str, target: str) -> None:
+    """Only freezes, where we also optimise."""
+    import keras
+    import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    model = keras.models.load_model(source, compile=False)
+    predict = tf.function(lambda x: model(x, training=False))
+    function = convert_variables_to_constants_v2(predict.get_concrete_function(tf.TensorSpec(model.input_shape)))
+    graph = function.graph.as_graph_def()
+    next(node for node in graph.node if node.name == function.outputs[0].op.name).name = "y"
+    Path(target).write_bytes(graph.SerializeToString())
+
+
 def checkpoint(source: str, target: str) -> None:
     import tensorflow as tf
 
@@ -98,5 +112,13 @@ def pool(target: str, transforms: str, *sources: str) -> None:
 
 
 if __name__ == "__main__":
-    scripts: list[Callable[..., None]] = [frozen, saved_model, checkpoint, signature, graph_and_checkpoint, pool]
+    scripts: list[Callable[..., None]] = [
+        frozen,
+        saved_model,
+        keras_file,
+        checkpoint,
+        signature,
+        graph_and_checkpoint,
+        pool,
+    ]
     {script.__name__: script for script in scripts}[sys.argv[1]](*sys.argv[2:])

@@ -79,6 +79,7 @@ HEAVY = graph("weights-100MB", lambda: synthetic.heavy(100 * MB, blocks=30))
 HEAVY_1GB = graph("weights-1GB", lambda: synthetic.heavy(1000 * MB, blocks=30), HEAVY)
 
 SAVED_RESNET = Workload("ResNet50-saved", lambda path: networks.export(networks.application("ResNet50"), path), "")
+KERAS_RESNET = Workload("ResNet50-keras", lambda path: networks.save(networks.application("ResNet50"), path), ".keras")
 SAVED_3GB = Workload("saved-3GB", lambda path: dense.write_saved_model(path, layers=45, width=4096), "")
 PRUNED = Workload("pruned-100MB", lambda path: dense.write_pruned_checkpoint(path, layers=12, width=1024), "")
 

@@ -14,6 +14,7 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 
 from graph_transforms._loader import native
+from graph_transforms._sources import keras_releases
 from graph_transforms._transform import files_read_by, native_request
 from graph_transforms.batch.folder import Folder
 from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
@@ -62,7 +63,7 @@ def _fingerprint(task: Task, files: list[Path]) -> str:
     assets = [str(file) for file in files if file.is_relative_to(files[0].with_name("assets"))]
     # The run itself knows best what to say of a file that is missing, and may not need it.
     contents = [_file_digest(file) if file.is_file() else None for file in files]
-    return _digest_of(task.version, _build(), task.model.options, assets, contents)
+    return _digest_of(task.version, _build(), task.model.options, assets, contents, *keras_releases(files[0]))
 
 
 def _recorded(task: Task, fingerprint: str) -> Result | None:

@@ -38,7 +38,7 @@ def _default_name(path: str) -> str:
     if name in SAVED_MODEL_FILES:
         return os.path.basename(folder)
     stem, extension = os.path.splitext(name)
-    return stem if extension in (".pb", ".pbtxt", ".meta", ".index") else name
+    return stem if extension in (".pb", ".pbtxt", ".meta", ".index", ".keras", ".h5", ".hdf5") else name
 
 
 def check_names(models: Sequence[Model]) -> None:

@@ -30,6 +30,7 @@ def main(descriptor: str, parent: str, marker: str) -> None:
     # Whatever kills the supervisor kills this process too, even in the middle of native code.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the supervisor's to handle.
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # For Keras files, whatever the user trains with.
     channel = socket.socket(fileno=int(descriptor))
     calls = channel.makefile("rb")
     incoming = select.poll()

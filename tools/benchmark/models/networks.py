@@ -72,3 +72,8 @@ def export(model: keras.Model, folder: Path) -> None:
     archive.track(model)
     archive.add_endpoint("serving_default", lambda x: {"y": model(x, training=False)}, [input_spec(model)])
     archive.write_out(str(folder), verbose=False)
+
+
+def save(model: keras.Model, path: Path) -> None:
+    x = keras.Input(model.input_shape[1:], name="x")
+    keras.Model(x, {"y": model(x)}).save(path)
