@@ -118,6 +118,7 @@ class Folder {
     const int64_t limit = std::max(limits_.max_result_bytes, BytesFreedBy(node) + limits_.max_growth_bytes);
     const absl::StatusOr<std::vector<Tensor>> values = rw_.shapes().evaluator().Run(node, operands, limit);
     if (!values.ok()) {
+      if (OutputType(node) == tensorflow::DT_VARIANT) return;  // A list is made anew on each run.
       const std::string_view why = values.status().message();
       return rw_.Decline(node, "it is constant, but is not folded: ", why.substr(0, why.find('\n')));
     }

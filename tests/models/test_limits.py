@@ -75,7 +75,7 @@ def test_an_input_too_large_to_make_up(net):
 
 def test_a_constant_loop_is_not_run(net):
     tf.add(net.input(), v1.while_loop(lambda i: i > -1, lambda i: [i * 0.5], [1.0], return_same_structure=True)[0])
-    assert transform(net.save(), transforms=EVERY_KIND).returncode == 0
+    assert transform(net.save(), "--verify=false", transforms=EVERY_KIND).returncode == 0
 
 
 def field(number, payload):

@@ -120,3 +120,10 @@ def test_a_constant_shape_is_shuffled_only_for_tensorflow(net):
     y = enlarged(net, net.input(1, 4, 4, 2), 2)
     declines(net, "shuffle_with_constant_shape", y=y)
     rewrites(net, "shuffle_with_constant_shape", "Conv2D BiasAdd Relu DepthToSpace", "tensorflow", z=y)
+
+
+def test_a_grouped_convolution_that_keras_compiles_is_inlined_and_made_depthwise(net):
+    w = net.random(3, 3, 1, 4)
+    convolve = tf.function(lambda x: tf.nn.conv2d(x, w, 1, "SAME"), jit_compile=True, autograph=False)
+    y = tf.nn.bias_add(convolve(net.input(None, 6, 6, 4)), net.weights(4))
+    rewrites(net, "make_depthwise", "DepthwiseConv2dNative BiasAdd", y=y)
