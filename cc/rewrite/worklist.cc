@@ -21,7 +21,7 @@ RewriteLimit::RewriteLimit(int64_t rewrites) : left(rewrites) { limit = this; }
 RewriteLimit::~RewriteLimit() { limit = nullptr; }
 
 Worklist::Worklist(Rewriter& rw, std::vector<Rule> rules)
-    : EditListener(rw.graph()), rw_(rw), rules_(std::move(rules)), rewrites_left_(kSpareRewrites) {}
+    : EditListener(rw.graph()), rw_(rw), rules_(std::move(rules)), counts_(rules_.size()), rewrites_left_(kSpareRewrites) {}
 
 void Worklist::OnChange(Node& node) {
   if (!std::exchange(progress_[node].edited, true)) edited_.push_back(&node);
@@ -66,7 +66,9 @@ void Worklist::Visit(Node& node, Rule::Stage stage) {
 }
 
 void Worklist::Count(const Rule& rule, const Node& node) {
-  ++rw_.rule_counts()[std::string(rule.name)];
+  int64_t*& count = counts_[&rule - rules_.data()];
+  if (!count) count = &rw_.rule_counts()[std::string(rule.name)];
+  ++*count;
   if (limit && limit->left-- > 0) std::tie(limit->last_rule, limit->last_node) = std::pair(rule.name, node.name());
   if (--rewrites_left_ >= kRewritesWatched) return;
   if (std::count(last_rules_.begin(), last_rules_.end(), rule.name) == 0) last_rules_.push_back(rule.name);
@@ -79,22 +81,23 @@ void Worklist::Count(const Rule& rule, const Node& node) {
 void Worklist::FollowEdits() {
   // With this few readers left, one of them may now have the node to itself.
   constexpr size_t kFewReaders = 2;
-  while (!sources_.empty()) {
-    for (Node* source : std::exchange(sources_, {})) {
-      if (source->uses().empty()) rw_.RemoveIfUnused(*source);
-      if (source->removed() || source->uses().size() > kFewReaders || source->Is("Const")) continue;
-      VisitAgain(*source);
-      for (const Use& use : source->uses()) VisitAgain(*use.reader);
-    }
+  for (size_t i = 0; i < sources_.size(); ++i) {  // Removing one adds those that it read.
+    Node& source = *sources_[i];
+    if (source.removed()) continue;
+    if (source.uses().empty()) rw_.RemoveIfUnused(source);
+    if (source.removed() || source.uses().size() > kFewReaders || source.Is("Const")) continue;
+    VisitAgain(source);
+    for (const Use& use : source.uses()) VisitAgain(*use.reader);
   }
-  const std::vector<Node*> edited = std::exchange(edited_, {});
-  for (Node* node : edited) {
+  for (Node* node : edited_) {
     progress_[*node].edited = false;
     VisitAgain(*node);
   }
-  for (Node* node : edited) {
+  for (Node* node : edited_) {
     for (const Use& use : node->uses()) VisitAgain(*use.reader);
   }
+  sources_.clear();
+  edited_.clear();
 }
 
 void Worklist::VisitAgain(Node& node) {

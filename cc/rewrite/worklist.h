@@ -33,6 +33,7 @@ class Worklist : EditListener {
 
   Rewriter& rw_;
   const std::vector<Rule> rules_;
+  std::vector<int64_t*> counts_;  // For each rule, its entry in the rewriter's counts, once it has one.
   absl::flat_hash_map<const Op*, std::vector<const Rule*>> rules_by_op_;
   NodeMap<Progress> progress_;
   std::deque<Node*> again_;
