@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/hash/hash.h"
+#include "absl/strings/match.h"
 #include "cc/graph/order.h"
 
 namespace graph_transforms {
@@ -76,10 +77,16 @@ void MoveAllReaders(Node& node, Node& twin) {
   node.MoveControlReaders(twin);
 }
 
+// tf2onnx knows the loop of dynamic_rnn by the name of the constant that its time starts from.
+bool StartsTime(const Node& node) {
+  const auto enters = [](const Use& use) { return use.reader->Is("Enter"); };
+  return absl::EndsWith(node.name(), "/time") && std::any_of(node.uses().begin(), node.uses().end(), enters);
+}
+
 auto MergeIf(bool weights) {
   return [weights, twins = Twins()](Node& node, Rewriter& rw) mutable {
     Node* twin = (node.content().size() > kSampleBytes) == weights ? twins.Find(rw, node) : nullptr;
-    if (!twin) return;
+    if (!twin || StartsTime(node)) return;
     MoveAllReaders(node, *twin);
     rw.graph().Remove(node);
   };

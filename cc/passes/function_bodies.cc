@@ -46,7 +46,7 @@ std::vector<Declined> Prepare(FunctionBody& body, Graph& outer) {
   const auto loan = LendLibrary(outer, *body.graph);
   Rewriter rw(*body.graph);
   ListEnds(body, rw.effects());
-  InlineAllCalls(rw, GroupedConvolutions::kInlined);
+  InlineAllCalls(rw);
   for (Node& node : *body.graph) node.RemoveAttr(kOutputShapesAttr);
   return rw.declined();
 }

@@ -256,6 +256,28 @@ Rule LstmInliningRule() {
           Rule::kTensorFlow};
 }
 
+Rule GroupInliningRule() {
+  const auto apply = [](Node& node, Rewriter& rw) {
+    const Function* function = rw.graph().library().Find(node.attr("f").func().name());
+    if (!function || !function->body().problem.empty() || !OnlyConvolves(*function)) return;
+    const auto is_fused_norm = [](const Use& use) { return IsFusedBatchNorm(*use.reader); };
+    const bool normalized = std::any_of(node.uses().begin(), node.uses().end(), is_fused_norm);
+    for (const Output& operand : node.inputs()) {
+      // The depths are what shows other rules that it has groups.
+      const Dims dims = rw.shapes().Of(operand).value_or(Dims());
+      if (dims.empty() || dims.back() <= 0) return;
+      // TensorFlow would fuse a batch norm too, and one cannot be folded into weights that are shared.
+      if (normalized && ConstBehind(operand) && !IsPrivateConstant(operand, node)) return;
+    }
+    InlineCalls(rw, {&node}, GroupedConvolutions::kInlined);
+  };
+  return {"inline_grouped_convolutions",
+          {"PartitionedCall", "StatefulPartitionedCall"},
+          "Takes a grouped convolution out of the function that Keras has XLA compile for it.",
+          apply,
+          Rule::kLate};
+}
+
 void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls, GroupedConvolutions grouped) {
   Inliner inliner(rw, grouped);
   std::vector<Node*> pending(calls.rbegin(), calls.rend());
@@ -267,14 +289,14 @@ void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls, GroupedConvoluti
   }
 }
 
-void InlineAllCalls(Rewriter& rw, GroupedConvolutions grouped) {
+void InlineAllCalls(Rewriter& rw) {
   const Graph& graph = rw.graph();
   if (graph.library().functions().empty() && !graph.pool().MayUseOp("PartitionedCall")) return;
   std::vector<Node*> calls;
   for (Node* node : TopologicalOrder(graph)) {
     if (IsCall(*node) && !node->fed() && !IsLstmCall(*node)) calls.push_back(node);
   }
-  InlineCalls(rw, calls, grouped);
+  InlineCalls(rw, calls);
 }
 
 }  // namespace graph_transforms

@@ -14,6 +14,9 @@ bool IsCall(const Node& node);
 bool IsLstmCall(const Node& node);
 Rule LstmInliningRule();
 
+// Inlines Keras's grouped convolutions. It is for use along with the rule keep_bias_apart_from_groups.
+Rule GroupInliningRule();
+
 // A few small functions that each call the next twice can stand for more nodes than any memory holds.
 inline constexpr int64_t kMostInlinedNodes = 2'000'000;
 
@@ -37,6 +40,6 @@ enum class GroupedConvolutions { kStayCompiled, kInlined };
 // A call stays, and is recorded as declined, if its results might change.
 void InlineCalls(Rewriter& rw, const std::vector<Node*>& calls,
                  GroupedConvolutions grouped = GroupedConvolutions::kStayCompiled);
-void InlineAllCalls(Rewriter& rw, GroupedConvolutions grouped = GroupedConvolutions::kStayCompiled);
+void InlineAllCalls(Rewriter& rw);
 
 }  // namespace graph_transforms

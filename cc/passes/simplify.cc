@@ -62,7 +62,7 @@ Rules AllRules(const FoldingLimits& limits, Rule::Target target, FunctionSimplif
       ForwardFoldingRules(),
       LayoutRules(),
       SliceRules(),
-      {LstmInliningRule()},
+      {LstmInliningRule(), GroupInliningRule()},
       // At a loop, the later rules are tried only once its body is as simple as it gets.
       {SpecializingRule(functions)},
       LoopRules(),
@@ -82,6 +82,18 @@ Rules WithAdded(const Rules& built_in, const Rules& added) {
   return all;
 }
 
+// Two signatures often make the same call. Its copies would drift apart if one were rewritten before the other is seen.
+void MergeCopies(Rewriter& rw, const Rules& rules) {
+  int outputs = 0;
+  for (const Node& node : rw.graph()) outputs += node.listed() && !node.fed();
+  if (outputs < 2) return;
+  Rules chosen;
+  std::copy_if(rules.begin(), rules.end(), std::back_inserter(chosen), [](const Rule& rule) {
+    return rule.name == "remove_idle_controls" || rule.name == "remove_identities" || rule.name == "merge_duplicates";
+  });
+  Worklist(rw, std::move(chosen)).Sweep(Rule::kEarly);
+}
+
 void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplifier& functions) {
   Graph& graph = rw.graph();
   FoldingLimits limits{BelongsToQuantization};
@@ -90,12 +102,14 @@ void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplif
     return rule.target > options.target || std::count(options.skipped.begin(), options.skipped.end(), rule.name) > 0;
   };
   rules.erase(std::remove_if(rules.begin(), rules.end(), is_off), rules.end());
+  RemoveUnneededNodes(graph);
+  TellOverwrittenNodesApart(graph);
+  MergeCopies(rw, rules);
   Worklist worklist(rw, std::move(rules));
 
   // An edit can matter to a distant node, through its shape or its effects, so only a sweep that finds nothing to do
   // shows that the graph is done. The obstacles that it meets are the ones that remain.
   const size_t declined_before = rw.declined().size();
-  RemoveUnneededNodes(graph);
   for (Rule::Stage stage = Rule::kEarly;;) {
     const int64_t edits = graph.edits();
     rw.declined().resize(declined_before);

@@ -13,6 +13,13 @@ bool IsUniform(const Tensor& value, int number) { return CountEqual(value, numbe
 // Adding 0 turns -0 into 0, so it is idle only where there is no -0.
 bool IsNeverMinusZero(Output x) { return !IsFloat(OutputType(x).value_or(tensorflow::DT_FLOAT)) || IsUniformNoise(*x); }
 
+// OpenCV knows Keras's transposed convolution by the arithmetic that gives its shape, even where that adds 0.
+bool SizesTransposedConvolution(const Node& node) {
+  const std::optional<Use> use = node.SoleDataUse();
+  const std::optional<Use> next = use && use->reader->Is("Pack") ? use->reader->SoleDataUse() : std::nullopt;
+  return next && next->reader->Is("Conv2DBackpropInput");
+}
+
 // x * 1, x / 1, x - 0, x + 0  =>  x
 void RemoveIdleArithmetic(Node& node, Rewriter& rw) {
   constexpr int64_t kLargestOperand = 4096;
@@ -23,7 +30,7 @@ void RemoveIdleArithmetic(Node& node, Rewriter& rw) {
                     : node.Is("Sub")
                         ? IsUniform(*value, 0) && value->bytes() == Blob(std::string(value->bytes().size(), '\0'))
                         : IsUniform(*value, 0) && IsNeverMinusZero(x);
-  if (!idle) return;
+  if (!idle || SizesTransposedConvolution(node)) return;
   const PartialShape shape = value->rank() > 0 ? rw.shapes().Symbolic(x) : Dims();
   if (shape && Broadcast(shape, value->dims()) == shape) rw.Replace(node, x);
 }

@@ -27,7 +27,8 @@ void MakeDepthwise(Node& node, Rewriter& rw) {
 
 // BiasAdd(grouped convolution)  =>  Add. TensorFlow would fuse the two, into a kernel that has no groups.
 void KeepBiasApartFromGroups(Node& node, Rewriter& rw) {
-  const Output source = node.input(0)->Is("Squeeze") ? node.input(0)->input(0) : node.input(0);
+  Output source = OriginOf(node.input(0));
+  if (source->Is("Squeeze")) source = OriginOf(source->input(0));
   if (!source->Is("Conv2D") || node.attr("data_format").s() != "NHWC" || GroupsOf(*source, rw).value_or(1) == 1) return;
   rw.Replace(node, Builder(rw, node).Add(node.input(0), node.input(1)));
 }
@@ -66,7 +67,14 @@ void TakeSizesBefore(const Source& source, Convolution& conv, Rewriter& rw) {
     conv.input = {source.one_dimensional ? 1 : dims[1], dims[dims.size() - 2]};
 }
 
+// Whether a kernel would take these as paddings or block sizes.
+bool AreSizes(const std::vector<int64_t>& sizes, int64_t least) {
+  constexpr int64_t kLargest = 1 << 20;
+  return std::all_of(sizes.begin(), sizes.end(), [&](int64_t size) { return size >= least && size <= kLargest; });
+}
+
 // conv(Pad(x))  =>  conv(x) with padding
+template <Rule::Target kTarget>
 void PadInsideConvolution(Node& node, Rewriter& rw) {
   const Source pad = SourceOf(node, "Pad", rw);
   std::optional<Convolution> conv = pad.node ? Convolution::At(node, rw.shapes()) : std::nullopt;
@@ -75,13 +83,14 @@ void PadInsideConvolution(Node& node, Rewriter& rw) {
   std::vector<int64_t> sizes = ConstantInts(pad.node->input(1));
   if (pad.one_dimensional && sizes.size() == 6) sizes.insert(sizes.begin() + 2, 2, 0);
   if (sizes.size() != 8 || sizes[0] || sizes[1] || sizes[6] || sizes[7]) return;
-  for (int side = 0; side < 4; ++side) (*padding)[side] += static_cast<int32_t>(sizes[2 + side]);
+  if (!AreSizes(sizes, 0)) return;
+  for (int side = 0; side < 4; ++side) (*padding)[side] += sizes[2 + side];
   TakeSizesBefore(pad, *conv, rw);
   const std::optional<std::string_view> mode = conv->ModeFor(*padding);
-  // With a filter of size 1, TensorFlow's fused kernel overlooks explicit padding.
-  if (!mode || (mode == "EXPLICIT" && conv->kernel[0] * conv->kernel[1] == 1)) {
-    return rw.Decline(node, "the padding before it is neither VALID nor SAME");
-  }
+  if (!mode) return rw.Decline(node, "the padding before it is neither VALID nor SAME");
+  // OpenCV absorbs a Pad that is the same on opposite sides, but spends a layer on explicit padding.
+  const bool even = (*padding)[0] == (*padding)[1] && (*padding)[2] == (*padding)[3];
+  if (kTarget == Rule::kPortable && mode == "EXPLICIT" && even && !pad.one_dimensional) return;
   Builder build(rw, node);
   Node& padded = build.Copy(node, {InputBefore(pad, build), node.input(kWeightsSlot)});
   SetPadding(padded, *mode, *padding);
@@ -113,6 +122,7 @@ void Dilate(Node& node, Rewriter& rw) {
       !MayWrite(rw.graph(), Since::kDilations)) {
     return;
   }
+  if (!AreSizes(block, 1) || !AreSizes(pads, 0) || !AreSizes(crops, 0)) return;
   Padding padding;
   for (int side = 0; side < 4; ++side) padding[side] = pads[side] - crops[side];
   conv->dilations = {block[0], block[1]};
@@ -171,7 +181,13 @@ Rules ConvolutionRules() {
       {"pad_inside_convolution",
        {"Conv2D", "DepthwiseConv2dNative"},
        "Moves zero padding into the convolution after it.",
-       PadInsideConvolution},
+       PadInsideConvolution<Rule::kPortable>},
+      {"pad_evenly_inside_convolution",
+       {"Conv2D"},
+       "The same for padding that is equal on opposite sides of an image, but is not SAME.",
+       PadInsideConvolution<Rule::kTensorFlow>,
+       Rule::kEarly,
+       Rule::kTensorFlow},
       {"dilate_1d_convolution",
        {"BatchToSpaceND"},
        "Replaces SpaceToBatchND and BatchToSpaceND around a 1-D convolution by its dilation.",

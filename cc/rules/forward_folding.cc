@@ -117,7 +117,8 @@ class Spread {
     Values all;
     for (int part = 0; part < last; ++part) {
       const int64_t depth = DepthOf(concat.input(part));
-      if (depth < 0 || depth > kMostChannels) return false;
+      if (depth < 0 || depth > kMostChannels || (part == slot && depth != static_cast<int64_t>(values.size())))
+        return false;
       for (int64_t i = 0; i < depth; ++i) all.push_back(part == slot ? values[i] : shifts_ ? 0 : 1);
     }
     values = std::move(all);
@@ -128,7 +129,7 @@ class Spread {
     const Output other = node.input(1 - slot);
     if (node.Is("Mul")) return !IsActivation(node) && KeepsChannels(node, values);
     const std::optional<Tensor> offset = ConstantOf(other);
-    if (!offset || (node.Is("BiasAdd") && slot == 1)) return false;
+    if (!offset || offset->size() == 0 || (node.Is("BiasAdd") && slot == 1)) return false;
     if (values.empty()) return true;
     const bool by_channel = offset->size() == 1 || (offset->rank() > 0 && offset->size() == offset->dims().back());
     if (!by_channel || !KeepsChannels(node, values) || !Divides(values)) return false;

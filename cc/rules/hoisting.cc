@@ -49,7 +49,8 @@ bool FindPathBack(Output tensor, std::vector<Use>& path) {
   if (!node || node != tensor.node || !node->SoleDataUse() || path.size() == kLongestPath) return false;
   if (node->Is("Const")) return !path.empty() && path.back().reader->Is("GatherV2") && !node->content().empty();
   const bool rearranges = IsReshaping(*node) || node->IsAnyOf({"Transpose", "GatherV2"});
-  for (int slot = 0; slot < (IsMatMul(*node) ? 2 : rearranges); ++slot) {
+  const bool multiplies = IsMatMul(*node) || node->Is("Einsum");
+  for (int slot = 0; slot < (multiplies ? node->input_count() : rearranges); ++slot) {
     path.push_back({node, slot, 0});
     if (FindPathBack(node->input(slot), path)) return true;
     path.pop_back();

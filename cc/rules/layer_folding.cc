@@ -201,14 +201,26 @@ class LayerFolder {
     return fold;
   }
 
+  // The link that the bias goes before. Converters know a dilated convolution only if its bias comes after its
+  // BatchToSpaceND; the transforms that fold one kind of node put it first all the same, as the original does.
+  const Link& ReaderOfBias(const std::vector<Link>& chain) const {
+    for (size_t i = 0; what_ == Foldable::kBoth && i + 1 < chain.size(); ++i) {
+      if (chain[i].node->Is("BatchToSpaceND")) return chain[i + 1];
+      if (!chain[i].node->IsAnyOf({"Identity", "Squeeze"})) break;
+    }
+    return chain.front();
+  }
+
   // All but the scaling of the weights.
   void Finish(const Fold& fold) {
     Node& node = *fold.layer.node;
     const Link& first = fold.chain.front();
     const std::string_view first_name = first.node->name();
     const bool scaled_at_once = fold.affine.shifts && first.node->Is("Mul") && first.scale == fold.affine.scale;
-    if (fold.affine.shifts)
-      AddBias(fold.layer, fold.affine, absl::StrCat(node.name(), "/biasadd"), *first.node, first.slot);
+    if (fold.affine.shifts) {
+      const Link& reader = ReaderOfBias(fold.chain);
+      AddBias(fold.layer, fold.affine, absl::StrCat(node.name(), "/biasadd"), *reader.node, reader.slot);
+    }
     RemoveChain(fold.chain);
     // The layer now computes what that Mul did.
     if (scaled_at_once && first.node->removed()) rw_.graph().Rename(node, first_name);
@@ -257,8 +269,8 @@ class LayerFolder {
 
   void AddBias(const Layer& layer, const Affine& affine, std::string_view name, Node& reader, int slot) {
     const bool channels_last = layer.output.axis + 1 == layer.output.rank;
-    Node& bias =
-        rw_.AddNode(reader, name, layer.takes_bias ? "BiasAdd" : "Add", {*layer.node}).SetType("T", layer.output.dtype);
+    Node& bias = rw_.AddNode(reader, name, layer.takes_bias ? "BiasAdd" : "Add", {reader.input(slot)})
+                     .SetType("T", layer.output.dtype);
     if (layer.takes_bias) bias.SetString("data_format", channels_last ? "NHWC" : "NCHW");
     Tensor offset = OffsetTensor(layer, affine);
     if (!layer.takes_bias && !channels_last) offset = {offset.dtype(), {layer.output.count, 1, 1}, offset.bytes()};

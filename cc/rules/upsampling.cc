@@ -50,12 +50,11 @@ void ResizeInsteadOfTile(Node& node, Rewriter& rw) {
 }
 
 // A transposed convolution whose windows do not overlap  =>  DepthToSpace(a 1x1 convolution)
-template <bool kConstantSize>
+template <Rule::Target kTarget>
 void ShuffleInsteadOfTransposing(Node& node, Rewriter& rw) {
   const Output sizes = node.input(0), weights = node.input(kWeightsSlot), x = node.input(2);
   const Dims filter = ConstantOf(weights).value_or(Tensor::Scalar(0)).dims();
-  if ((ConstBehind(sizes) != nullptr) != kConstantSize || filter.size() != 4 || !IsPrivateConstant(weights, node))
-    return;
+  if (filter.size() != 4 || !IsPrivateConstant(weights, node)) return;
   const int64_t block = filter[0];
   const auto& strides = node.attr("strides").list().i();
   if (block < 2 || filter[1] != block || Dims(strides.begin(), strides.end()) != Dims{1, block, block, 1} ||
@@ -65,11 +64,14 @@ void ShuffleInsteadOfTransposing(Node& node, Rewriter& rw) {
   }
   Shapes& shapes = rw.shapes();
   const Dims from = shapes.Symbolic(x).value_or(Dims());
-  const std::vector<int64_t> to = kConstantSize ? ConstantInts(sizes) : shapes.PartialValue(sizes);
+  const std::vector<int64_t> to = ConstBehind(sizes) ? ConstantInts(sizes) : shapes.PartialValue(sizes);
   if (from.size() != 4 || to.size() != 4 || to[3] != filter[2] || to[1] != shapes.symbols().Product({from[1], block}) ||
       to[2] != shapes.symbols().Product({from[2], block})) {
     return rw.Decline(node, "its result is not known to be exactly ", block, " times the size of its input");
   }
+  // Converters have one op for it if its shape is constant. OpenCV, which lacks DepthToSpace, also knows the way that
+  // Keras computes the shape from an image of any size.
+  if (kTarget == Rule::kPortable && (ConstBehind(sizes) || from[1] < 0 || from[2] < 0)) return;
   Builder build(rw, node);
   Node& pointwise = build.Reshape(build.Transpose(weights, {3, 0, 1, 2}), {1, 1, filter[3], block * block * filter[2]});
   Node& conv = build.Op("Conv2D", {x, pointwise}).SetInts("strides", {1, 1, 1, 1}).SetString("padding", "VALID");
@@ -87,7 +89,9 @@ void FinishLayerBeforeShuffling(Node& node, Rewriter& rw) {
   if (node.Is("BiasAdd")) {
     const std::optional<Tensor> bias = ConstantOf(node.input(1));
     const int64_t block = shuffle->attr("block_size").i();
-    if (!bias || bias->rank() != 1 || node.attr("data_format").s() != "NHWC" || block < 2 || block > 64) return;
+    if (!bias || bias->rank() != 1 || !IsFloat(bias->dtype()) || node.attr("data_format").s() != "NHWC" || block < 2 ||
+        block > 64)
+      return;
     std::string repeated;
     for (int64_t i = 0; i < block * block; ++i) repeated += bias->bytes().ToString();
     inputs.push_back(build.Const({bias->dtype(), {bias->size() * block * block}, Blob(std::move(repeated))}));
@@ -105,15 +109,14 @@ Rules UpsamplingRules() {
        ResizeInsteadOfTile},
       {"shuffle_instead_of_transposing",
        {"Conv2DBackpropInput"},
-       "Replaces a transposed convolution whose stride is its size, and which computes its shape, by a 1x1 convolution "
-       "and DepthToSpace.",
-       ShuffleInsteadOfTransposing<false>,
+       "Replaces a transposed convolution whose stride is its size by a 1x1 convolution and DepthToSpace, where only "
+       "the batch size is free.",
+       ShuffleInsteadOfTransposing<Rule::kPortable>,
        Rule::kLast},
-      // With a constant shape, converters have one op for it.
-      {"shuffle_with_constant_shape",
+      {"shuffle_with_any_shape",
        {"Conv2DBackpropInput"},
-       "The same where its shape is constant.",
-       ShuffleInsteadOfTransposing<true>,
+       "The same whichever sizes are free.",
+       ShuffleInsteadOfTransposing<Rule::kTensorFlow>,
        Rule::kLast,
        Rule::kTensorFlow},
       {"finish_layer_before_shuffling",

@@ -44,7 +44,7 @@ void OptimizeForInference(TransformFuncContext& context, Rewriter& rw) {
   RequireListedNodes(graph);
   CutAtComputedInputs(rw);
   RemoveUnneededNodes(graph);
-  InlineAllCalls(rw, GroupedConvolutions::kInlined);
+  InlineAllCalls(rw);
   for (Node& node : graph) {
     if (!node.fed()) node.RemoveAttr(kOutputShapesAttr);
   }

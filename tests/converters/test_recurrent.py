@@ -1,19 +1,16 @@
 """Recurrent layers convert at least as well after optimize_for_inference as before it."""
 
-import collections
-
 import keras
 import numpy as np
-import onnxruntime
 import pytest
 import tensorflow as tf
-import tf2onnx
 import tf_keras
-from tensorflow.lite.tools import flatbuffer_utils
 
+from converters.converting import lite_ops, onnx_ops
 from graph_transforms import transform_file
 from models import saving
 from support import graphs
+from support.net import Net, switch_and_merge
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # From Keras and TensorFlow Lite, about themselves.
 
@@ -44,30 +41,6 @@ def export(folder, library, kind, batch):
     else:
         tf.saved_model.save(model, path, tf.function(lambda x: model(x), autograph=False).get_concrete_function(spec))
     return path, X[:batch], np.asarray(model(X[:batch]))
-
-
-def lite_ops(folder, x, expected):
-    """The ops of a SavedModel's conversion, whose result is checked."""
-    content = tf.lite.TFLiteConverter.from_saved_model(str(folder)).convert()
-    interpreter = tf.lite.Interpreter(model_content=content)
-    graphs.assert_close([expected], interpreter.get_signature_runner("serving_default")(x=x).values())
-    model = flatbuffer_utils.convert_bytearray_to_object(content)
-    operators = (operator for graph in model.subgraphs for operator in graph.operators or [])
-    return collections.Counter(flatbuffer_utils.opcode_to_name(model, each.opcodeIndex) for each in operators)
-
-
-def onnx_ops(path, x, expected):
-    """The same through tf2onnx, for a SavedModel or a GraphDef."""
-    if path.is_dir():
-        graph, inputs, outputs = tf2onnx.tf_loader.from_saved_model(str(path), None, None)
-    else:
-        graph, inputs, outputs = tf2onnx.tf_loader.from_graphdef(str(path), ["x:0"], ["output_0:0"])
-    model, _ = tf2onnx.convert.from_graph_def(graph, input_names=inputs, output_names=outputs, opset=17)
-    graphs.assert_close([expected], onnxruntime.InferenceSession(model.SerializeToString()).run(None, {inputs[0]: x}))
-    nodes = list(model.graph.node)
-    for node in nodes:
-        nodes += [inner for attribute in node.attribute for inner in attribute.g.node]
-    return collections.Counter(node.op_type for node in nodes)
 
 
 def cases(of_keras, of_tf_keras):
@@ -118,3 +91,20 @@ def test_the_call_that_tensorflow_lite_knows_is_inlined_on_request(tmp_path, tra
     ops = saving.all_ops(saving.meta_graph(folder).graph_def)
     assert ops.isdisjoint(saving.CALLS) and expected in ops
     saving.assert_serves(folder, {"x": x}, {"output_0": y})
+
+
+def test_tf2onnx_still_makes_a_scan_of_dynamic_rnn(tmp_path):
+    class Cell:
+        output_size = state_size = DEPTH
+        zero_state = None
+
+        def __call__(self, step, state):
+            return (tf.tanh(step * state),) * 2
+
+    with tf.Graph().as_default(), switch_and_merge():
+        net = Net(tmp_path)
+        x = net.input(*X.shape, value=X)
+        y, _ = graphs.v1.nn.dynamic_rnn(Cell(), x - tf.reduce_mean(x, 0), initial_state=net.weights(2, DEPTH))
+        result = net.transform("optimize_for_inference", output_0=y)
+    (tmp_path / "result.pb").write_bytes(result.graph.SerializeToString())
+    assert onnx_ops(tmp_path / "result.pb", X, result.run()[0])["Scan"] == 1

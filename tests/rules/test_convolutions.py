@@ -27,6 +27,28 @@ def test_a_dilated_group_is_not_depthwise(net):
     declines(net, "make_depthwise", "dilations", y=y)
 
 
+def compiled_groups(x, weights):
+    """As Keras writes a grouped convolution."""
+    return tf.function(lambda x, w: tf.nn.conv2d(x, w, 1, "SAME"), jit_compile=True, autograph=False)(x, weights)
+
+
+@pytest.mark.parametrize(("depth", "ops"), [(1, "DepthwiseConv2dNative BiasAdd"), (2, "Conv2D AddV2")])
+def test_groups_come_out_of_their_compiled_function(net, depth, ops):
+    y = tf.nn.bias_add(compiled_groups(net.input(None, 6, 6, 4), net.weights(3, 3, depth, 4)), net.weights(4))
+    rewrites(net, "inline_grouped_convolutions", ops, y=y)
+
+
+def test_groups_of_an_unknown_depth_stay_compiled(net):
+    y = tf.nn.bias_add(compiled_groups(net.input(None, 6, 6, None), net.weights(3, 3, 2, 6)), net.weights(6))
+    declines(net, "inline_grouped_convolutions", y=y)
+
+
+def test_groups_stay_compiled_before_a_batch_norm_that_cannot_be_folded(net):
+    x, weights = net.input(None, 6, 6, 4), net.weights(3, 3, 2, 4)
+    y, z = (net.batch_norm(compiled_groups(each, weights)) for each in (x, -x))
+    declines(net, "inline_grouped_convolutions", y=y, z=z)
+
+
 def test_a_grouped_convolution_gets_no_bias_that_would_be_fused(net):
     y = net.conv(net.input(None, 6, 6, 4), net.weights(3, 3, 2, 4)) * net.scale(4) + net.weights(4)
     rewrites(net, "fold_into_layer_before", "Conv2D Add Relu", y=tf.nn.relu(y))
@@ -59,6 +81,28 @@ def test_a_graph_from_before_explicit_padding_keeps_its_pad(net):
     assert net.transform("optimize_for_inference", y=y, edit=old).declined_because("neither VALID nor SAME")
 
 
+def test_even_padding_is_explicit_only_for_tensorflow(net):
+    y = net.conv(padded(net.input(None, 6, 6, 2), 1, 1), padding="VALID", strides=[1, 2, 2, 1])
+    declines(net, "pad_inside_convolution", y=y)
+    rewrites(net, "pad_evenly_inside_convolution", "Conv2D", "tensorflow", z=y)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_explicit_padding_holds_when_tensorflow_fuses_the_bias(net, size):
+    y = net.conv(padded(net.input(None, 6, 6, 2), 4, 1), net.weights(size, size, 2, 4), padding="VALID")
+    rewrites(net, "pad_inside_convolution", "Conv2D BiasAdd Relu", y=tf.nn.relu(tf.nn.bias_add(y, net.weights(4))))
+
+
+@pytest.mark.parametrize("wrong", [-1, 2**32 + 1])
+def test_padding_that_cannot_run_is_left_alone(net, wrong):
+    def spoil(graph):
+        (node,) = (node for node in graph.node if node.name == "sizes")
+        node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto([[0, 0], [wrong, 0], [0, 0], [0, 0]], tf.int64))
+
+    x = tf.pad(net.image(), tf.constant([[0, 0], [1, 0], [0, 0], [0, 0]], tf.int64, name="sizes"))
+    assert "Pad" in net.apply("optimize_for_inference", y=net.conv(x), edit=spoil).ops()
+
+
 def test_padded_channels_stay(net):
     declines(net, "pad_inside_convolution", y=net.conv(tf.pad(net.image(), [[0, 0], [1, 1], [1, 1], [1, 0]])))
 
@@ -79,6 +123,12 @@ def test_two_dimensions_are_dilated_for_tensorflow(net):
 def test_two_dimensions_keep_the_form_that_opencv_reads(net):
     y = tf.nn.atrous_conv2d(net.input(None, 7, 7, 3), net.weights(3, 3, 3, 4), 2, "SAME")
     declines(net, "dilate_2d_convolution", y=y)
+
+
+def test_the_bias_of_a_dilated_convolution_stays_outside_its_blocks(net):
+    y = net.batch_norm(net.atrous(net.image()))
+    result = rewrites(net, "fold_into_layer_before", "SpaceToBatchND Conv2D BatchToSpaceND BiasAdd", y=y)
+    assert result.wiring()["y"][0] == "BiasAdd"
 
 
 @pytest.mark.parametrize(("size", "stride", "left"), [(1, 1, 1), (2, 1, 3), (2, 2, 2)])
@@ -118,8 +168,8 @@ def test_overlapping_windows_are_no_shuffle(net):
 
 def test_a_constant_shape_is_shuffled_only_for_tensorflow(net):
     y = enlarged(net, net.input(1, 4, 4, 2), 2)
-    declines(net, "shuffle_with_constant_shape", y=y)
-    rewrites(net, "shuffle_with_constant_shape", "Conv2D BiasAdd Relu DepthToSpace", "tensorflow", z=y)
+    declines(net, "shuffle_instead_of_transposing", y=y)
+    rewrites(net, "shuffle_with_any_shape", "Conv2D BiasAdd Relu DepthToSpace", "tensorflow", z=y)
 
 
 def test_a_grouped_convolution_that_keras_compiles_is_inlined_and_made_depthwise(net):

@@ -138,6 +138,12 @@ def test_attention_keeps_only_its_products_and_heads(net):
     assert {"hoist_over_reshape", "hoist_scalar_factor"} <= set(result.rules())
 
 
+def test_the_scale_of_attention_passes_an_einsum(net):
+    x = net.input(None, 5, 8)
+    scores = tf.einsum("bsh,bth->bst", tf.tanh(x), x @ net.weights(8, 8)) * 0.35
+    rewrites(net, "hoist_scalar_factor", "Tanh BatchMatMulV2 Einsum", y=scores)
+
+
 def test_a_bias_across_other_axes_stays_after_its_reshape(net):
     declines(net, "hoist_over_reshape", y=tf.reshape(net.dense(net.input(4, 3)), [2, 4, 2]) + net.weights(2, 1, 2))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from tools.benchmark.timing import Timer
 
 SUITES = [
-    *("recipe", "transforms", "optimize", "objects", "process", "saved_model", "inputs", "latency"),
+    *("results", "recipe", "transforms", "optimize", "objects", "process", "saved_model", "inputs", "latency"),
     *("keras_file", "start"),
     *("large", "pruning", "batch", "scaling", "lean", "unseen", "accuracy", "quantization"),
 ]

@@ -5,13 +5,14 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from tools.benchmark import inference
 from tools.benchmark.isolation import in_child
-from tools.benchmark.models import dense, networks, synthetic
+from tools.benchmark.models import architectures, dense, networks, synthetic
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "graph-transforms" / "benchmark"
 MB = 10**6
@@ -80,6 +81,7 @@ HEAVY_1GB = graph("weights-1GB", lambda: synthetic.heavy(1000 * MB, blocks=30), 
 
 SAVED_RESNET = Workload("ResNet50-saved", lambda path: networks.export(networks.application("ResNet50"), path), "")
 KERAS_RESNET = Workload("ResNet50-keras", lambda path: networks.save(networks.application("ResNet50"), path), ".keras")
+ARCHITECTURES = [Workload(each.__name__, partial(architectures.export, each), "") for each in architectures.ALL]
 SAVED_3GB = Workload("saved-3GB", lambda path: dense.write_saved_model(path, layers=45, width=4096), "")
 PRUNED = Workload("pruned-100MB", lambda path: dense.write_pruned_checkpoint(path, layers=12, width=1024), "")
 
