@@ -21,7 +21,11 @@ RewriteLimit::RewriteLimit(int64_t rewrites) : left(rewrites) { limit = this; }
 RewriteLimit::~RewriteLimit() { limit = nullptr; }
 
 Worklist::Worklist(Rewriter& rw, std::vector<Rule> rules)
-    : EditListener(rw.graph()), rw_(rw), rules_(std::move(rules)), counts_(rules_.size()), rewrites_left_(kSpareRewrites) {}
+    : EditListener(rw.graph()),
+      rw_(rw),
+      rules_(std::move(rules)),
+      counts_(rules_.size()),
+      rewrites_left_(kSpareRewrites) {}
 
 void Worklist::OnChange(Node& node) {
   if (!std::exchange(progress_[node].edited, true)) edited_.push_back(&node);

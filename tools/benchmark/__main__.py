@@ -13,7 +13,7 @@ from tools.benchmark.timing import Timer
 
 SUITES = [
     *("results", "recipe", "transforms", "optimize", "objects", "process", "saved_model", "inputs", "latency"),
-    *("keras_file", "start"),
+    *("keras_file", "start", "editing"),
     *("large", "pruning", "batch", "scaling", "lean", "unseen", "accuracy", "quantization"),
 ]
 

@@ -102,6 +102,31 @@ def graph_and_checkpoint(source: str, target: str, *flags: str) -> None:
     Path(target).write_bytes(result.SerializeToString())
 
 
+def halve_with_graph_def(source: str, target: str) -> None:
+    """Halves the first convolution's kernel."""
+    import tensorflow as tf
+
+    graph = tf.compat.v1.GraphDef.FromString(Path(source).read_bytes())
+    nodes = {node.name: node for node in graph.node}
+    kernel = nodes[next(node for node in graph.node if node.op == "Conv2D").input[1]]
+    while kernel.op == "Identity":
+        kernel = nodes[kernel.input[0]]
+    tensor = kernel.attr["value"].tensor
+    tensor.CopyFrom(tf.make_tensor_proto(tf.make_ndarray(tensor) / 2))
+    Path(target).write_bytes(graph.SerializeToString())
+
+
+def halve_with_model(source: str, target: str) -> None:
+    """The same job, our way."""
+    import graph_transforms
+
+    model = graph_transforms.load(source)
+    kernel = model.nodes(op="Conv2D")[0].inputs[1]
+    assert kernel.value is not None
+    model.set_value(kernel, kernel.value / 2)
+    model.save(target)
+
+
 def pool(target: str, transforms: str, *sources: str) -> None:
     """One worker per core, each importing TensorFlow once; the largest models go first, to keep all of them busy."""
     Path(target).mkdir()
@@ -120,5 +145,7 @@ if __name__ == "__main__":
         signature,
         graph_and_checkpoint,
         pool,
+        halve_with_graph_def,
+        halve_with_model,
     ]
     {script.__name__: script for script in scripts}[sys.argv[1]](*sys.argv[2:])
