@@ -1,4 +1,4 @@
-// The timings of models, for a person at a terminal.
+// Formats benchmark results for the terminal.
 #pragma once
 
 #include <string>

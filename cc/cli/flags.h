@@ -1,3 +1,4 @@
+// Parses a program's command line, and prints its help and errors.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The command-line programs, as functions that both `main` and the Python commands call.
 #pragma once
 
 #include <string>

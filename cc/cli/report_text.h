@@ -1,4 +1,4 @@
-// A report, for a person at a terminal.
+// Formats the report of a run for the terminal.
 #pragma once
 
 #include <string>

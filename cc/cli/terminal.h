@@ -1,5 +1,5 @@
-// Names in a model may hold any bytes. All that the programs print goes through these, so that a name can neither drive
-// the terminal nor pass for a line of ours.
+// Safe printing to the terminal. Names in a model may hold any bytes, so the programs escape all that they print:
+// otherwise a name could send control codes, or pass for a line of ours.
 #pragma once
 
 #include <functional>

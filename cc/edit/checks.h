@@ -1,4 +1,4 @@
-// What is asked of an edit before it is made. Each check fails with an Error that says what is wrong.
+// The checks that the Editor makes before an edit. Each fails with an Error that says what is wrong.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ PartialShape ShapeOf(const Operand& operand, Shapes& shapes);
 // For an op that is not loaded, as many as are seen to be used.
 int VisibleOutputCount(const Node& node);
 
-// Fails with the nearest names.
+// Fails if there is no such op, and suggests similar names.
 const OpDef& DefinitionOf(std::string_view op);
 // As the op's definition spells it: "list(int)", say.
 std::string TypeOfAttr(std::string_view op, std::string_view key);

@@ -1,5 +1,5 @@
-// The rewriter, for callers that may ask for anything. An edit that would leave a cycle, a node that TensorFlow
-// refuses or a broken interface is an Error, and the graph is then as it was.
+// Editor: checked graph edits, for users' own code. An edit that would leave a cycle, a node that TensorFlow refuses or
+// a broken interface is an Error, and leaves the graph as it was.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// Copying the nodes and functions of one graph into another, where they must not meet those that are there.
+// Copies the nodes and functions of one graph into another, renaming any whose names would clash.
 #pragma once
 
 #include "cc/graph/graph.h"

@@ -1,4 +1,4 @@
-// Turning variables into constants. Which of them may be is decided in variables.h.
+// Turns variables into constants. variables.h decides which ones.
 #pragma once
 
 #include <map>
@@ -13,9 +13,10 @@ namespace graph_transforms {
 using FrozenVariables = absl::flat_hash_map<const Node*, std::string>;
 
 // Turns each variable that has one of `values` into a Const of the same name, and makes everything that reads it, in
-// loops, conditionals, datasets and functions too, read the value instead. The updates of those in `unread` go.
+// loops, conditionals, datasets and functions too, read the value instead. Updates of those in `unread` are removed.
 //
-// Any other node that needs the variable itself, as an update does, cannot run any more, and is marked.
+// Any other node that needs the variable itself, such as an update, can no longer run. It is "marked", so that the two
+// functions below can find it.
 FrozenVariables FreezeVariables(Rewriter& rw, const std::map<std::string, Tensor>& values,
                                 const StateKeys& unread = {});
 

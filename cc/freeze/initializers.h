@@ -1,5 +1,5 @@
-// No output depends on what initialises a graph, and only in a graph that we froze does anything mark it.
-// These find it for the state that the interface's outputs use, and add it to the interface.
+// Finds the nodes that initialise the tables and variables which the outputs use, and adds them to the interface. No
+// output depends on them, so pruning would otherwise remove them.
 #pragma once
 
 #include "cc/freeze/state.h"

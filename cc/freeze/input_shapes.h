@@ -1,4 +1,4 @@
-// Pinning the shape of an input.
+// Fixes the shapes of a model's inputs, as --input_shape asks.
 #pragma once
 
 #include <string>

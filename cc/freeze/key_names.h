@@ -1,3 +1,4 @@
+// Names input and output nodes after their signature keys, or after the keys that the user gives as KEY=TENSOR.
 #pragma once
 
 #include "cc/io/model.h"
@@ -10,7 +11,7 @@ void NameNodesAfterKeys(Model& model);
 // The tensor of "TENSOR" or "KEY=TENSOR".
 std::string_view WithoutKey(std::string_view listed);
 
-// The same naming for each of these inputs and outputs that is given as KEY=TENSOR, which is then just KEY.
+// Names a node KEY for each input or output that is given as KEY=TENSOR, and replaces that entry with KEY.
 void NameListedTensors(Model& model, std::vector<std::string>& inputs, std::vector<std::string>& outputs);
 
 }  // namespace graph_transforms

@@ -1,4 +1,4 @@
-// Guesses at the inputs and outputs of a model that does not state them.
+// Guesses the inputs and outputs of a model that does not state them.
 #pragma once
 
 #include <string>
@@ -9,12 +9,13 @@
 
 namespace graph_transforms {
 
-// Nodes that nothing reads and that are not Const, Assign, NoOp or Placeholder; of a training graph, only the model's.
+// Nodes that nothing reads, other than Const, Assign, NoOp and Placeholder. For a training graph it prefers
+// LikelyInferenceOutputs.
 std::vector<Node*> LikelyOutputs(const Graph& graph);
 
 std::string NoteOnImpliedOutputs(const std::vector<std::string>& outputs);
 
-// Lists these tensors. With no inputs, they are the placeholders; with no outputs, the likely ones.
+// Sets the graph's interface. Empty `inputs` means every placeholder, and empty `outputs` means LikelyOutputs.
 void SetInterface(Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
                   Remarks& remarks);
 

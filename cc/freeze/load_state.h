@@ -1,3 +1,4 @@
+// Loads a checkpoint's values into the graph, so that the model no longer needs the checkpoint.
 #pragma once
 
 #include "cc/io/model.h"
@@ -5,10 +6,11 @@
 
 namespace graph_transforms {
 
-// For a model whose calls are inlined and whose interface is set. Puts one initialiser in place of its saver and its
-// main op, with the checkpoint's values as constants, for just the variables and tables that the outputs need. It then
-// freezes the variables that it can. If anything is left to initialise, the initialiser joins the interface, along with
-// the assets that it reads. All else is removed, and `init_ops` is emptied if the outputs need none of it.
+// The model's calls must be inlined, and its interface set.
+//
+// Replaces the saver and the main op with one initialiser, which holds the checkpoint's values for the variables and
+// tables that the outputs need, then freezes the variables that it can. If anything is left to initialise, the
+// initialiser and its assets join the interface. All else is removed, and `init_ops` is emptied if not needed.
 void FreezeState(Model& model, Remarks& remarks);
 
 }  // namespace graph_transforms

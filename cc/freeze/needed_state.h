@@ -1,3 +1,4 @@
+// Tells which of the variables that a model updates can affect its outputs.
 #pragma once
 
 #include "cc/freeze/freezing.h"
@@ -9,7 +10,8 @@ struct UpdatedVariables {
   StateKeys unread;  // Their values go nowhere but into updates of one another.
 };
 
-// Sorts the frozen variables that marked nodes need, by following values back from the outputs, through functions too.
+// Classifies the frozen variables that marked nodes (see freezing.h) need, by following values back from the outputs,
+// through functions too.
 UpdatedVariables SortUpdatedVariables(const Graph& graph, const FrozenVariables& frozen);
 
 }  // namespace graph_transforms

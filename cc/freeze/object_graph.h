@@ -1,3 +1,4 @@
+// Corrects a TensorFlow 2 SavedModel's graph where it differs from what tf.saved_model.load would run.
 #pragma once
 
 #include "cc/io/model.h"

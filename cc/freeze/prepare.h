@@ -1,4 +1,4 @@
-// From a model as it was saved to the frozen graph that transforms work on.
+// Turns a model as it was saved into the frozen graph that transforms work on.
 #pragma once
 
 #include <memory>
@@ -21,7 +21,7 @@ struct Selection {
   bool to_deploy = false;  // The result must run with nothing but itself.
 };
 
-// The model before freezing and transforms, under the names that its inputs and outputs have afterwards.
+// The model before freezing and transforms, for verification. Its inputs and outputs already have their final names.
 struct Original {
   std::unique_ptr<Graph> graph;
   std::optional<Restore> restore;

@@ -1,16 +1,16 @@
-// Which entry of a checkpoint each variable gets. That is written into the graph as a saver, so that freezing and the
-// original that verification runs load the same values.
+// Decides which checkpoint entry each variable is loaded from. The choice is written into the graph as a saver, so that
+// freezing and verification load the same values.
 #pragma once
 
 #include "cc/io/model.h"
 
 namespace graph_transforms {
 
-// Takes the weights from the checkpoint that `path` stands for. A GraphDef is from then on a checkpoint's graph.
+// Takes the weights from the checkpoint at `path`. A model of kind kGraphDef becomes one of kind kCheckpoint.
 void UseCheckpoint(Model& model, const Path& path);
 
-// For a model that names no saver. A variable gets the entry that a saver in the graph gives it, or the one of its own
-// name, or its share of the one that it is a part of.
+// Adds a saver if the model names none. A variable gets the entry that a saver in the graph gives it, or the entry with
+// its own name, or, if it is a partition, its slice of the whole variable's entry.
 void AddSaverIfMissing(Model& model);
 
 // Makes the saver load the exponential moving average of each variable that has one. Refuses if none has.

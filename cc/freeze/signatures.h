@@ -1,4 +1,4 @@
-// Between a SavedModel's signatures and the graph's interface.
+// Chooses a SavedModel's signatures, and keeps them in step with the graph's interface.
 #pragma once
 
 #include <string>
@@ -18,7 +18,7 @@ Output SignatureTensor(const Graph& graph, std::string_view name);
 // As a signature has it: always with the port.
 std::string SignatureSpelling(Output output);
 
-// Drops the signatures other than `key`. With no key it keeps them all, or else the default or only one.
+// Keeps only the signature `key`. With no key it keeps all if `keep_all`, and otherwise the default or only one.
 void ChooseSignatures(Model& model, const std::string& key, bool keep_all);
 
 // Gives the signature's input for this tensor, if it has one, another key.

@@ -1,4 +1,4 @@
-// Variables and tables: which one a node touches, and where a checkpoint keeps its value.
+// A model's state is its variables and tables. This finds which a node touches, and where a checkpoint keeps each.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ using StateKeys = std::set<std::string>;
 
 // For a node that stands for a variable or table, a key that all nodes standing for the same one share.
 std::optional<std::string> StateKeyOf(const Node& node);
-// "'a', 'b' and 7 more"
+// For a message, as in "'a', 'b' and 7 more".
 std::string NamesOfState(const StateKeys& keys);
 
 // The state that the node is handed, or that the functions which it calls open by name.

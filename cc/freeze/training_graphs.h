@@ -1,4 +1,4 @@
-// Telling a model from what trains it, where both are in one graph.
+// Tells the model apart from its training machinery, in a graph that holds both.
 #pragma once
 
 #include <set>
@@ -23,6 +23,7 @@ void WarnOfInputPipelines(const Graph& graph, Remarks& remarks);
 // If these outputs read such a pipeline: the tensors that they take from it, and the placeholders that they need.
 std::vector<std::string> InputsInPlaceOfPipeline(const Graph& graph, const std::vector<std::string>& outputs);
 
+// The outputs of `node` that are read by nodes in the set `readers`.
 std::set<int> PortsReadBy(NodeMap<bool>& readers, const Node& node);
 
 }  // namespace graph_transforms

@@ -1,4 +1,4 @@
-// Updates of frozen variables (see freezing.h) that inference can do without.
+// Removes updates of frozen variables (see freezing.h) that inference does not need.
 #pragma once
 
 #include "cc/rewrite/rewriter.h"
@@ -8,7 +8,7 @@ namespace graph_transforms {
 // Whether all that the node does is change variables, so that it can go if nothing depends on them.
 bool IsPlainUpdate(const Node& node);
 
-// The node stays, for those that wait for it or read its result, but no longer changes anything.
+// Disables the update. The node stays for those that wait for it or read its result, but changes nothing.
 void RemoveUpdate(Rewriter& rw, Node& update);
 
 // Removes the updates of frozen fake-quantization ranges and batch-norm averages, so the stored values are read.

@@ -1,4 +1,4 @@
-// Which variables become constants, and which are the model's state.
+// Decides which variables become constants, and which must stay as the model's state.
 #pragma once
 
 #include "cc/freeze/state.h"

@@ -1,4 +1,4 @@
-// What a function's own attributes say about it.
+// Reads the attributes of a library function, as opposed to those of its nodes.
 #pragma once
 
 #include <string_view>

@@ -1,4 +1,4 @@
-// A GraphDef that is edited in place. These are the plain edits; the Rewriter has those that keep a graph's meaning.
+// Graph: a GraphDef in memory, edited in place. Its edits are low-level; Rewriter has those that keep its meaning.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@
 
 namespace graph_transforms {
 
-// Hears of each edit to a graph for as long as it exists. It is told in the middle of the edit, so it only takes note.
+// Is told of each edit to a graph. The calls come in the middle of the edit, so they should only record it.
 class EditListener {
  public:
   explicit EditListener(const Graph& graph);
@@ -45,7 +45,7 @@ class Graph {
   };
 
   explicit Graph(std::shared_ptr<Pool> pool = std::make_shared<Pool>()) : pool_(std::move(pool)) {}
-  // A copy shares the weights and keeps the node ids. Assigning ends the life of the graph's present nodes.
+  // A copy shares the weights and keeps the node ids. Assigning to a graph invalidates all pointers to its nodes.
   Graph(const Graph& other) : Graph(other.pool_) { *this = other; }
   Graph& operator=(const Graph& other);
 
@@ -60,26 +60,26 @@ class Graph {
   // These two give null for a node that is not, or no longer, in the graph.
   Node* Find(std::string_view name) const;
   Node* FindById(int id) const;
-  // " Did you mean ...?", or nothing.
+  // For an error message: " Did you mean ...?", or empty if no node has a similar name.
   std::string NearestNames(std::string_view name) const;
-  // Fails with the nearest names. `role` says what the name is: "output", say.
+  // Fails if there is no such node, and suggests similar names. `role`, such as "output", goes into the message.
   Node& Get(std::string_view name, std::string_view role) const;
   // The same for "node" or "node:port".
   Output GetTensor(std::string_view name, std::string_view role) const;
 
   // Adds a node under `name`, or under a variant of it if that is taken, before `place` or else at the end.
   Node& Add(std::string_view name, std::string_view op, Node* place = nullptr);
-  // The node must be neither read nor listed.
+  // Fails if another node reads it, or if it is in the interface.
   void Remove(Node& node);
   // The nodes may read one another.
   void RemoveAll(absl::Span<Node* const> nodes);
-  // As in Add, a name that is taken is varied.
+  // If the name is taken, the node gets a variant of it.
   void Rename(Node& node, std::string_view name);
   // Renames every node at once, so that old and new names may overlap.
   void RenameAll(absl::FunctionRef<std::string(const Node&)> new_name);
   // Removes `old`, and gives its name and its place in the interface to `heir`, which must not be listed itself.
   void PassName(Node& old, Node& heir);
-  // Gives `other` the name and the place in the interface of a listed node, which stays under the name of `other`.
+  // Swaps the names of two nodes. `other` also takes the place of `listed` in the interface.
   void SwapNames(Node& listed, Node& other);
   void Reorder(absl::Span<Node* const> all_nodes);
 
@@ -101,7 +101,7 @@ class Graph {
   int producer() const { return producer_; }
   void SetProducer(int version);
 
-  // Goes up with every change.
+  // A count of the changes so far. Comparing it before and after tells whether anything changed.
   int64_t edits() const { return edits_; }
   // For a change that is not to a node.
   void CountEdit() { ++edits_; }

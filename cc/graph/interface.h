@@ -1,4 +1,5 @@
-// How a graph is used: what its caller feeds, fetches and runs. It holds tensors, so it follows every edit.
+// Interface: the tensors that a graph's caller feeds, fetches and runs, which are called "listed". It points at their
+// nodes, so it stays right when they are renamed or replaced.
 #pragma once
 
 #include <array>
@@ -23,7 +24,7 @@ class Interface {
   explicit Interface(Graph& graph) : graph_(graph) {}
   Interface(const Interface&) = delete;
 
-  // Lists "node" or "node:port". A name that is not in the graph yet is pending, for a transform to make.
+  // Lists "node" or "node:port". A name that is not in the graph yet stays "pending" until a transform makes it.
   void Add(Part part, std::string_view name);
   void Set(Part part, const std::vector<std::string>& names);
   void Clear();
@@ -38,7 +39,7 @@ class Interface {
   std::vector<std::string> Names(Part part) const;
   // What they were called when they were listed, which is how signatures and the untransformed model know them.
   const std::vector<std::string>& ListedNames(Part part) const { return listed_[part]; }
-  // From one to the other. A name that was never listed is returned as it is.
+  // The present name of the tensor that was listed under this one. A name that was never listed is returned as it is.
   std::string CurrentName(std::string_view listed_name) const;
 
   // Inputs that the user listed must be fed. Those taken from the model may have defaults, which then stay.
@@ -52,7 +53,7 @@ class Interface {
 
   // Whether the user chose the outputs.
   bool outputs_are_listed = false;
-  // The listed names of the inputs that were computed in the model as it was saved, and whose placeholders are ours.
+  // The inputs, by listed name, that the saved model computed and that loading replaced with placeholders.
   std::vector<std::string> cut_on_loading;
 
  private:

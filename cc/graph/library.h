@@ -1,3 +1,4 @@
+// The function library of a graph: the functions that its calls, conditionals and loops run.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// How nodes and tensors are spelt.
+// Parsing and checking the names of nodes and tensors, and suggesting one for a misspelling.
 #pragma once
 
 #include <string>
@@ -17,7 +17,7 @@ struct TensorName {
   static TensorName Parse(std::string_view text);
 };
 
-// "node" for port 0, and otherwise as it is.
+// Drops the ":0" of "node:0". Any other name is returned as it is.
 std::string ShortName(std::string_view tensor);
 
 bool IsLegalNodeName(std::string_view name);

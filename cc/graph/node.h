@@ -1,4 +1,5 @@
-// One node of a graph: its op, attributes and edges. Both ends of an edge know it, so any edit takes constant time.
+// Node: one operation in a graph, with its attributes and edges. Each edge is recorded at both of its ends, so it can
+// be moved in constant time.
 #pragma once
 
 #include <initializer_list>
@@ -73,7 +74,7 @@ class Node {
     return std::find(ops.begin(), ops.end(), op()) != ops.end();
   }
   void SetOp(std::string_view op);
-  // The same, but drops every attribute except the colocation.
+  // Like SetOp, but also drops every attribute except the colocation.
   void ResetOp(std::string_view op);
 
   const Roles& roles() const { return roles_; }
@@ -109,7 +110,7 @@ class Node {
   void ClearEdges();
   // Points each data reader of port p at target(p).
   void MoveReaders(absl::FunctionRef<Output(int port)> target);
-  // Those that wait for the node wait for `heir` instead.
+  // Makes the control edges out of this node start at `heir` instead.
   void MoveControlReaders(Node& heir);
   // Removes the control edges out of the node, and returns who had them.
   std::vector<Node*> DetachControlReaders();

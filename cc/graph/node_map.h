@@ -1,3 +1,4 @@
+// NodeMap: a fast map from the nodes of one graph to values.
 #pragma once
 
 #include <vector>
@@ -6,7 +7,7 @@
 
 namespace graph_transforms {
 
-// Something about each node, found by its id. It grows with the graph.
+// A vector indexed by node id, which grows as needed. A node that was never set has the value T{}.
 template <typename T>
 class NodeMap {
  public:

@@ -1,4 +1,4 @@
-// Op types and attributes, of which the pool keeps one copy for all nodes.
+// Op types and node attributes. The Pool (pool.h) keeps one copy of each, which nodes share.
 #pragma once
 
 #include <optional>

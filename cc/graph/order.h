@@ -1,4 +1,4 @@
-// Walks over a graph. None recurses, so depth is no limit.
+// Orders in which to visit a graph's nodes. None uses recursion, so a deep graph cannot overflow the stack.
 #pragma once
 
 #include <vector>
@@ -28,7 +28,7 @@ class PostOrder {
 // Every node after all that it depends on, and otherwise in graph order.
 std::vector<Node*> TopologicalOrder(const Graph& graph);
 
-// The order of sort_by_execution_order: last in, first out, with a Merge ready after its first data input.
+// For sort_by_execution_order: the node that became ready last goes first, and a Merge needs only one data input.
 std::vector<Node*> ExecutionOrder(const Graph& graph);
 
 // The roots and all that they depend on, without looking behind nodes for which stop() holds.

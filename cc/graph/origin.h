@@ -1,4 +1,4 @@
-// Where a tensor really comes from, behind the nodes that only hand it on.
+// Finds where a tensor's value comes from, by looking through nodes such as Identity that only pass it on.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -6,6 +6,7 @@
 
 namespace graph_transforms {
 
+// Which nodes to look through.
 enum class Behind {
   // Identity nodes. The origin can stand in for the tensor, given the control inputs of the nodes on the way.
   kIdentities,

@@ -1,5 +1,5 @@
-// What the nodes of a graph share. A graph has few distinct op types, devices and attributes, so each is
-// parsed and stored once, and nodes hold pointers that are cheap to copy, compare and write back.
+// Pool: the op types, devices and attributes that a graph's nodes share. Few are distinct, so each is parsed and stored
+// once, and nodes hold pointers that are cheap to copy and compare.
 #pragma once
 
 #include <string>

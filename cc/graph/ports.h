@@ -1,4 +1,4 @@
-// What an op's definition says about a node's ports.
+// The number, types and names of a node's inputs and outputs, and tests for common kinds of op.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace graph_transforms {
 // Each of these gives nothing when the op is unknown or the port does not exist.
 std::optional<int> OutputCount(const Node& node);
 std::optional<DataType> InputType(const Node& node, int slot);
-// Without the reference flag. For an unknown op, the type is that which a reader expects.
+// Without the reference flag. For an unknown op, it is the type that a reader of the output expects.
 std::optional<DataType> OutputType(Output output);
 
 bool IsReference(Output output);
@@ -34,7 +34,7 @@ inline bool IsMerge(const Node& node) { return node.IsAnyOf({"Merge", "RefMerge"
 inline bool IsEnter(const Node& node) { return node.IsAnyOf({"Enter", "RefEnter"}); }
 inline bool IsExit(const Node& node) { return node.IsAnyOf({"Exit", "RefExit"}); }
 inline bool IsNextIteration(const Node& node) { return node.IsAnyOf({"NextIteration", "RefNextIteration"}); }
-// Each variable of a v1 loop has its own two of these, which lead straight to its Merge.
+// An Enter or NextIteration that gives a v1 loop variable its value. Each variable has its own pair, read by its Merge.
 inline bool FeedsLoopVariable(const Node& node) {
   return IsNextIteration(node) || (IsEnter(node) && !node.attr("is_constant").b());
 }
@@ -42,7 +42,7 @@ inline bool IsControlFlow(const Node& node) {
   return IsSwitch(node) || IsMerge(node) || IsEnter(node) || IsExit(node) || IsNextIteration(node) ||
          node.IsAnyOf({"LoopCond", "ControlTrigger", "_SwitchN"});
 }
-// Its shape function refuses the matrices that its kernel takes, so their shapes must stay hidden from it.
+// Their shape function refuses matrices that their kernel accepts, so their inputs' shapes must stay unknown.
 inline bool ImportsTable(const Node& node) { return node.IsAnyOf({"LookupTableImport", "LookupTableImportV2"}); }
 inline bool IsFusedBatchNorm(const Node& node) {
   return node.IsAnyOf({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"});

@@ -1,3 +1,4 @@
+// Serialises protobuf messages deterministically, and parses them with an Error on failure.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Decodes a binary GraphDef, or one of its functions, into a Graph.
 #pragma once
 
 #include <memory>
@@ -8,8 +9,8 @@ namespace graph_transforms {
 
 using DanglingEdges = std::vector<std::pair<std::string, std::string>>;  // (source, reader)
 
-// Reads a binary GraphDef from a view, which the graph goes on referring to. Refuses two nodes of one name and an
-// edge from a node that is missing; with `dangling`, such edges are left out and listed there.
+// The graph refers to `encoded`, which must be a view, instead of copying its weights. Refuses two nodes of one name,
+// and an edge from a missing node; with `dangling`, such edges are left out and listed there instead.
 std::unique_ptr<Graph> ReadGraph(const Blob& encoded, DanglingEdges* dangling = nullptr);
 
 // Whether the bytes are laid out as a GraphDef with nodes, whatever their edges are like.

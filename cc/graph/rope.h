@@ -1,3 +1,4 @@
+// Rope: a sequence of bytes held in pieces, so that a graph can be encoded without copying its weights.
 #pragma once
 
 #include <functional>
@@ -9,13 +10,13 @@
 
 namespace graph_transforms {
 
-// An encoded message in pieces, so that its weights go straight from where they are to where they are wanted.
+// Append the parts in order, then copy the whole out, or have it streamed.
 class Rope {
  public:
   Rope() = default;
-  // Keeps no piece, but hands each to `drain` once it is whole. Flush it at the end.
+  // A streaming rope: it passes each finished piece to `drain` and keeps none. Call Flush at the end.
   explicit Rope(std::function<void(const Blob&)> drain) : drain_(std::move(drain)) {}
-  // A copy would write into the same page.
+  // Move-only, because a copy would write into the same page.
   Rope(Rope&&) = default;
   Rope& operator=(Rope&&) = default;
 

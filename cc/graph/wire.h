@@ -1,4 +1,4 @@
-// Protobuf's wire format, for the few messages that are too large or too many to go through the generated code.
+// Reads and writes protobuf's wire format directly, where the generated classes would be too slow or copy weights.
 #pragma once
 
 #include <cstdint>
@@ -102,7 +102,7 @@ inline std::string Without(std::string_view message, int number) {
   return rest;
 }
 
-// The Append functions write to a std::string or to one of these, so that one routine both measures and encodes.
+// The Append functions write to a std::string, a Counter, which only measures, or a Cursor, which fills a buffer.
 struct Counter {
   size_t size = 0;
   void push_back(char) { ++size; }

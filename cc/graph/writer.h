@@ -1,3 +1,4 @@
+// Encodes a Graph, a function or a single node as protobuf.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Finds the first structural difference between two models, for compare_graphs.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Shorthands for building and printing JSON.
 #pragma once
 
 #include <map>

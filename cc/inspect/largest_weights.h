@@ -1,3 +1,4 @@
+// Lists a graph's largest constants, for the report.
 #pragma once
 
 #include <string>

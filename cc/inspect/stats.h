@@ -1,4 +1,4 @@
-// The size of a graph.
+// A graph's size in nodes and bytes, and how many nodes it has of each op.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Finds, reads and writes TensorFlow checkpoints.
 #pragma once
 
 #include <map>
@@ -30,8 +31,7 @@ class Checkpoint {
   std::map<std::string, Dims> Shapes();
   // `slice` is empty, or a shape and slice as RestoreV2 takes them. Weights are neither copied nor looked at.
   Tensor Read(const std::string& key, const std::string& slice);
-  // Refuses the values read so far if one is corrupt. This goes through them all, so it may be left until a run is
-  // known to have a use for them.
+  // Verifies the checksums of the values read so far. That reads every byte, so wait until they are needed.
   void CheckValuesRead();
 
  private:

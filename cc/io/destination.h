@@ -1,4 +1,4 @@
-// What a result may be written over.
+// Checks on the output path, so that writing a result never destroys the input or unrelated files.
 #pragma once
 
 #include "cc/io/files.h"
@@ -14,7 +14,7 @@ void RefuseNameOfAnotherFormat(const Path& out);
 void RefuseToDestroyInput(const Path& in, const Path& out);
 void RefuseToDestroyCheckpoint(const Path& checkpoint, const Path& out);
 
-// Refuses a folder that holds more than a SavedModel. It comes before any work, and so lets the assets pass.
+// Refuses a folder that holds more than a SavedModel. This early check ignores assets; ReplaceSavedModel checks them.
 void CheckSavedModelDestination(const Path& folder);
 
 // Commits the SavedModel, unless that would delete a file that is not part of the one in `folder`.

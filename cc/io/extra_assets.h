@@ -1,4 +1,4 @@
-// A SavedModel's assets.extra: files that no graph reads, such as TensorFlow Serving's warm-up requests.
+// Copies a SavedModel's assets.extra: files that no graph reads, such as TensorFlow Serving's warm-up requests.
 #pragma once
 
 #include "cc/io/model.h"

@@ -42,10 +42,10 @@ class Descriptor {
 };
 
 // A view of the file's bytes. A large file is mapped, so the view changes if someone else writes to the file, and is
-// all zeros once they cut it short. Use it inside WatchingInputs.
+// all zeros if they truncate it. Call this inside WatchingInputs, which detects that.
 Blob ReadFile(const Path& path);
 
-// Runs `work`. If a file that this thread read for it changes meanwhile, fails with that, whatever else went wrong.
+// Runs `work`, and fails if a file that it read on this thread changes meanwhile. That error replaces any other.
 void WatchingInputs(absl::FunctionRef<void()> work);
 // Makes that check now, because a result is about to be published. A later change does not make the work fail.
 void ConfirmInputs();

@@ -1,3 +1,4 @@
+// Model: a graph together with what is stored around it, such as its checkpoint, signatures and assets.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Reads NumPy's .npz files, in which users give inputs for verification and calibration.
 #pragma once
 
 #include <map>

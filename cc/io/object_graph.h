@@ -1,6 +1,7 @@
-// tf.saved_model.load takes a plain graph apart in Python, once for each signature, but loads a TensorFlow 2 object
-// graph in well under half the time. So a SavedModel has both: the graph for sessions, and for that loader a function
-// for each signature, which shares the graph's weights.
+// Adds a TensorFlow 2 object graph to a SavedModel that is being written, so that it loads faster in Python.
+//
+// tf.saved_model.load takes a plain graph apart once for each signature, which is slow. So a SavedModel has both: the
+// graph for sessions, and for that loader a function for each signature, which shares the graph's weights.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// A copy of part of a graph, as a function.
+// Copies part of a graph into a function: the reverse of inlining.
 #pragma once
 
 #include <optional>

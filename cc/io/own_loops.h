@@ -1,3 +1,4 @@
+// Works around a TensorFlow Lite failure on loops that several signatures share.
 #pragma once
 
 #include "cc/io/model.h"

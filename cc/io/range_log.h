@@ -1,3 +1,4 @@
+// Parses the log of value ranges that freeze_requantization_ranges reads.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Reads a model, in any of the supported formats, into a Model.
 #pragma once
 
 #include <string>

@@ -1,11 +1,11 @@
-// Putting a result in place so that no failure, signal, power cut or second run leaves half of one.
+// Writes a file or folder atomically, so that no failure, signal, power cut or second run leaves half of one.
 #pragma once
 
 #include "cc/io/files.h"
 
 namespace graph_transforms {
 
-// While one exists, a signal that would end the process waits, and does so when the last one goes.
+// While one exists, signals that would end the process are held back. They take effect when the last one is destroyed.
 class DeferredSignals {
  public:
   DeferredSignals();
@@ -16,7 +16,7 @@ class DeferredSignals {
   static void StopIfWaiting();
 };
 
-// A hidden folder for one run. It goes with this object, or if the run is killed, when the next is made beside it.
+// A hidden folder for one run. The destructor removes it; after a killed run, the next Workspace beside it does.
 class Workspace {
  public:
   // `purpose` is what to name if it cannot be made.
@@ -34,14 +34,14 @@ class Workspace {
   Descriptor lock_;  // Tells other runs that it is in use.
 };
 
-// A file or folder that is built in a workspace beside its destination, and then takes its place or goes.
+// A file or folder that is built in a hidden workspace beside its destination. Without Commit it is discarded.
 class Staged {
  public:
   explicit Staged(const Path& destination, Link link = Link::kFollow);
 
   // Where to build it.
   const Path& path() const { return path_; }
-  // Deletes whatever is at the destination.
+  // Moves it into place, replacing whatever is at the destination.
   void Commit();
 
  private:

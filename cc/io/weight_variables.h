@@ -1,5 +1,5 @@
-// TensorFlow copies a graph many times while it loads and optimises it, but reads a variable once. So the large weights
-// of a SavedModel are variables that nothing updates.
+// Stores the large weights of a SavedModel as read-only variables. TensorFlow copies a graph and its constants many
+// times while it loads and optimises it, but reads a variable once.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Writes a model as a GraphDef or a SavedModel.
 #pragma once
 
 #include "cc/graph/rope.h"

@@ -1,3 +1,4 @@
+// Removes the branches of conditionals that can never be taken.
 #pragma once
 
 #include "cc/rewrite/rewriter.h"

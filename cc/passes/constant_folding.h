@@ -12,11 +12,11 @@ struct FoldingLimits {
   std::function<bool(const Node&)> excluded;
   // Shapes other than the rewriter's to go by, if not null.
   Shapes* shapes = nullptr;
-  // A fold that makes the graph larger must stay within one of these two.
+  // A result is folded if it is at most `max_result_bytes`, or grows the graph by at most `max_growth_bytes`.
   int64_t max_result_bytes = 0, max_growth_bytes = 0;
 };
 
-// The rule refers to `limits`, and serves one graph.
+// `limits` must outlive the rule. The rule remembers nodes, so use it on one graph only.
 Rule FoldingRule(const FoldingLimits& limits);
 
 }  // namespace graph_transforms

@@ -1,3 +1,4 @@
+// Writes out the attributes that nodes leave at their defaults.
 #pragma once
 
 #include "cc/graph/graph.h"

@@ -1,3 +1,4 @@
+// Removes device placements, so that a graph loads on any machine.
 #pragma once
 
 #include "cc/graph/graph.h"

@@ -1,4 +1,4 @@
-// Nodes without effects that have the same op, device, attributes and inputs compute the same, so one of them will do.
+// Merges duplicate nodes: those without side effects that have the same op, device, attributes and inputs.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@ namespace graph_transforms {
 // Keeps, of each set of duplicates, the name of the first in graph order.
 void MergeDuplicates(Rewriter& rw);
 
-// The same as rules, which serve one graph.
+// The same merging, as rules. They remember nodes, so use them on one graph only.
 std::vector<Rule> MergingRules();
 
 }  // namespace graph_transforms

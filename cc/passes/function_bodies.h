@@ -1,4 +1,4 @@
-// Takes simplification into the functions of a graph.
+// Applies the rules inside a graph's functions, such as the bodies of its loops and conditionals.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@
 
 namespace graph_transforms {
 
-// One of these serves a graph and every function in it, however deep.
+// Use one for a graph and all its functions, however deeply nested: it limits their total work.
 class FunctionSimplifier {
  public:
   // `simplify` gets each body as a graph whose inputs are the arguments, and whose outputs are the results and the
@@ -33,17 +33,18 @@ class FunctionSimplifier {
   };
 
   std::optional<Outcome> SpecializeOnce(const CallSite& site, Rewriter& rw, Weights weights);
+  // Takes the function's size from `nodes_left_`, or returns false if it is too large.
   bool Afford(const Function& function, const Library& library);
   void SimplifyBody(FunctionBody& body, Graph& outer, Outcome& outcome);
 
   const Rule::Target target_;
   const std::function<void(Rewriter&)> simplify_;
   int64_t nodes_left_;
-  // The sites that specializing leaves as they are, by what it depends on.
+  // The sites that specializing does not change, keyed by all that it depends on, so that they are not tried again.
   absl::flat_hash_map<std::string, Outcome> settled_;
 };
 
-// The rule that calls Specialize. Without a simplifier it is good for its name and help alone.
+// The rule that calls Specialize. With a null simplifier it cannot be applied, and only gives its name and help.
 Rule SpecializingRule(FunctionSimplifier* simplifier);
 
 }  // namespace graph_transforms

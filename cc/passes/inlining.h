@@ -1,3 +1,4 @@
+// Replaces calls of library functions by their bodies.
 #pragma once
 
 #include <vector>
@@ -17,10 +18,10 @@ Rule LstmInliningRule();
 // Inlines Keras's grouped convolutions. It is for use along with the rule keep_bias_apart_from_groups.
 Rule GroupInliningRule();
 
-// A few small functions that each call the next twice can stand for more nodes than any memory holds.
+// A limit is needed because a few small functions that each call the next twice expand exponentially.
 inline constexpr int64_t kMostInlinedNodes = 2'000'000;
 
-// How many nodes a function has with all that it calls, branches and loops included, written out.
+// How many nodes a function would have if all its calls, branches and loops were inlined.
 // It is over kMostInlinedNodes for a function that calls itself or nests over kDeepestCall deep.
 class FunctionSizes {
  public:
@@ -32,8 +33,8 @@ class FunctionSizes {
   absl::flat_hash_map<const Function*, int64_t> sizes_;
 };
 
-// Keras wraps each grouped convolution in a function that XLA compiles. Whoever inlines one must see to it that no
-// BiasAdd follows it, as TensorFlow would fuse the two into a kernel that cannot run.
+// Keras wraps each grouped convolution in a function that XLA compiles. With kInlined, the caller must make sure that
+// no BiasAdd follows one, as TensorFlow would fuse the two into a kernel that cannot run.
 enum class GroupedConvolutions { kStayCompiled, kInlined };
 
 // Replaces each call, and each call in what it calls, by the function's body. Body node n is named <call>/<n>.

@@ -1,4 +1,4 @@
-// What a graph says about where it was made. Nothing that it computes depends on this.
+// Removes file paths and stack traces that reveal where a graph was made. Its results do not depend on them.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The loop behind optimize_for_inference: every rule, until none applies.
+// The core of optimize_for_inference: applies every rule until none applies.
 #pragma once
 
 #include <string>
@@ -15,7 +15,7 @@ struct SimplifyOptions {
   std::vector<Rule> added = {};
 };
 
-// The one table of rules, in the order in which they are tried. These are for their names and help alone.
+// All the rules, in the order in which they are tried. Use them only for their names and help; do not apply them.
 std::vector<Rule> DescribeRules(const std::vector<Rule>& added);
 
 // Afterwards no rule applies anywhere in the graph or its functions, and it has only what its interface needs.

@@ -1,4 +1,4 @@
-// Lets the functions of an If, Case or While see the constants that they are given.
+// Moves the constant arguments of an If, Case or While into its functions, so that rules can fold them there.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace graph_transforms {
 
-// The Const that an argument is, unless it is a weight that others read too, which folding would have to copy.
+// The Const behind an argument, or null. Also null for a large one with several readers, as folding would copy it.
 const Node* ConstantToPassIn(const CallSite& site, int index);
 
 class SiteConstants {

@@ -1,5 +1,5 @@
-// Takes static shapes into the functions of an If, Case or While, and out again. The bodies' arguments must be listed
-// as their inputs.
+// Propagates static shapes into the functions of an If, Case or While, and back out to its results. The arguments of
+// each body must be listed as that body's inputs.
 #pragma once
 
 #include "cc/rewrite/site_editor.h"

@@ -1,4 +1,4 @@
-// What training leaves in a graph besides its variables.
+// Detects dropout and batch norms that are still in training mode.
 #pragma once
 
 #include <string>

@@ -1,5 +1,7 @@
-// Functions with jit_compile=True. XLA has its own random numbers, clamps indices that plain kernels refuse, and takes
-// shapes and strides that they do not, so such a function can be opened up only if it holds nothing of the kind.
+// Tells which functions XLA compiles (jit_compile=True), and whether they would behave the same without it.
+//
+// XLA has its own random numbers, clamps indices that plain kernels refuse, and accepts more shapes and strides. A
+// function that may rely on any of that must not be inlined.
 #pragma once
 
 #include "absl/container/flat_hash_set.h"

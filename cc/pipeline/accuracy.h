@@ -1,5 +1,5 @@
-// What a lossy transform can learn by running the model: how far its outputs have moved, how far they may, and what
-// values its tensors take on the user's calibration inputs. Nothing runs until a transform asks.
+// Lets a lossy transform run the model: to measure its error against the limit, and to see the values of tensors on the
+// user's calibration inputs. Nothing runs until a transform asks.
 #pragma once
 
 #include <functional>
@@ -22,18 +22,20 @@ class Accuracy {
 
   // For the driver.
   void BeginStep(size_t step, const Graph& graph);
-  // The inputs and the tolerance, which verification shares so that it passes what the steps have passed.
+  // The inputs and tolerance in use. Verification takes the same, so that it accepts what the steps accepted.
   const ReferenceOptions& reference_options() const { return options_; }
 
   bool has_limit() const { return limits_[step_].has_value(); }
   // The largest error that the present step may leave. Nothing if there is no limit, or only the default one and the
   // model cannot be run.
   std::optional<double> Limit();
-  // Against the graph as it was before the first lossy step. Unless it is `decisive`, oneDNN is not tried both ways.
+  // The error against the graph as it was before the first lossy step. Call Limit first. With `decisive`, it runs with
+  // oneDNN both on and off, which takes twice as long.
   double ErrorOf(const Graph& graph, bool decisive);
 
   bool has_calibration_inputs() const { return !request_.calibration_inputs.empty(); }
-  // Runs the graph on every batch of them, and hands over each of the float32 tensors that they reach, with its index.
+  // Runs the graph on each calibration batch, and calls `see` with the index and value of each of these float32 tensors
+  // that can be computed from the batch.
   void Watch(const Graph& graph, const std::vector<Output>& tensors,
              absl::FunctionRef<void(size_t, const Tensor&)> see);
 

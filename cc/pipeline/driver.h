@@ -1,3 +1,4 @@
+// Pipeline: parses and checks a list of transforms, and runs them on a graph in order.
 #pragma once
 
 #include <functional>

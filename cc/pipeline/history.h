@@ -1,7 +1,7 @@
-// What has been done to a model that is kept open, so that it can be verified when it is saved.
+// History: the changes made to an OpenModel, kept so that they can be verified when it is saved.
 //
-// Transforms and edits are expected to keep the results. A change that is meant to alter them cuts the history in two,
-// and the model is then compared with itself across each part: from loading up to the change, and from there on.
+// Transforms and edits are expected to keep the results. A deliberate change, which is meant to alter them, splits the
+// history into parts, and each part is verified by comparing the model at its start and at its end.
 #pragma once
 
 #include <filesystem>
@@ -32,8 +32,8 @@ class History {
   History() = default;
   explicit History(Original loaded);
 
-  // Fails on a mismatch. With `verify` unset, a part in which nothing has changed is not run, unless it is the last and
-  // what came before it could have stopped the model from running.
+  // Fails on a mismatch. With `verify` unset, a part with no changes is skipped, except that the last is run if an
+  // earlier change could have stopped the model from running.
   void Verify(const Model& now, const Request& request, Report& report) const;
 
   std::vector<Change> changes;

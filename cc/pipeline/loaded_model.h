@@ -1,5 +1,5 @@
-// The stages of a run, from reading a model to writing it. TransformFile goes through them once, and OpenModel
-// whenever its user asks.
+// LoadedModel: a model and its report, with the steps that load, check and write it. TransformFile takes each step
+// once, and OpenModel whenever its user asks.
 #pragma once
 
 #include "absl/time/time.h"
@@ -9,7 +9,7 @@
 
 namespace graph_transforms {
 
-// Refuses what would keep `request` from being written, or would destroy what `source` reads.
+// Refuses an output path that `request` cannot write, or that would overwrite a file which `source` reads.
 void CheckDestination(const Request& request, const Request& source);
 
 struct LoadedModel {
@@ -20,7 +20,7 @@ struct LoadedModel {
   // The last checks before it is verified and written.
   void Finish(const Request& request);
 
-  // These two leave the model fit only for its format.
+  // These two adapt the model to the output format, so it cannot be used afterwards.
   void Write(const Request& request, absl::Time start_of_run);
   Rope Encode();
 

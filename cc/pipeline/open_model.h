@@ -14,7 +14,7 @@ namespace graph_transforms {
 
 class OpenModel {
  public:
-  // A model on its way to Connect, and what is known of it.
+  // One of the two models that Connect joins, with its report and how it was loaded.
   struct Part {
     Model model;
     Report report;
@@ -28,22 +28,22 @@ class OpenModel {
 
   // For reading. It lasts until the next call of another method.
   Editor& editor();
-  // `sets_weights` makes all the edits since the last transform deliberate; see History.
+  // `sets_weights` marks all edits since the last transform as meant to change the results; see History.
   void Edit(absl::FunctionRef<void(Editor&)> edit, bool sets_weights);
-  // Makes the last call of Transform, or the edits since then, deliberate.
+  // Marks the last call of Transform, or the edits since then, as meant to change the results.
   void AcceptChanges();
   // The tensors are of the editor's graph.
   void SetOutputs(const std::vector<std::pair<std::string, Output>>& outputs);
   // Applies `request.transforms`, and reports on those alone.
   Report Transform(const Request& request);
 
-  // With no `outputs`, fetches those of the default signature. State lasts between runs that have the same ends.
+  // With no `outputs`, fetches the default signature's. State lasts between runs with the same inputs and outputs.
   Feeds Run(const Feeds& feeds, std::vector<std::string> outputs);
-  // Verifies the changes so far.
+  // Verifies the changes so far, and returns a copy to connect to another model.
   Part ToPart(const Request& request) const;
   Report Save(const Request& request) const;
   Rope ToGraphDef() const;
-  // The model as it is now, as `after`.
+  // A report whose `after` describes the model as it is now.
   Report Describe() const;
 
  private:

@@ -1,4 +1,4 @@
-// One named setting, and the variable that receives its value.
+// Option: one named setting, such as a command's flag, and the variable that receives its value.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 namespace graph_transforms {
 
 struct Option {
-  // What the variable's type does not tell.
+  // How the value is written or used, where the variable's type does not tell.
   enum Kind {
     kPlain,
     kCommaList,   // Names with commas between them, for a vector.
@@ -40,7 +40,7 @@ struct Option {
   Kind kind = kPlain;
 };
 
-// Fails with the nearest names.
+// Fails if there is no such option, and suggests similar names.
 const Option& FindOption(const std::vector<Option>& options, std::string_view name);
 
 }  // namespace graph_transforms

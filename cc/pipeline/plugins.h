@@ -15,7 +15,7 @@ namespace graph_transforms {
 
 class Plugins {
  public:
-  // A copy of the text that lasts as long as the declarations, which only refer to theirs.
+  // Keeps a copy of the text alive, for the string_views in a Transform or Rule.
   std::string_view Keep(std::string text) { return texts_.emplace_back(std::move(text)); }
   // The rule becomes a transform under its name. Unless it is `standalone`, optimize_for_inference applies it too.
   void AddRule(const Rule& rule, bool standalone);

@@ -1,4 +1,4 @@
-// What a transform is. Its one declaration gives validation, --help and the reference page:
+// How a transform is declared and found. Its one declaration gives validation, --help and the reference page:
 //
 //   void Scale(TransformFuncContext& context, Rewriter& rw) { ... context.Float("factor") ... }
 //
@@ -67,7 +67,7 @@ struct Transform {
   Transform& Takes(const Parameter& parameter) { return parameters.push_back(parameter), *this; }
   // Nodes that it makes have one of these in their names, and may be listed as inputs or outputs.
   Transform& MakesNamesWith(std::vector<std::string_view> parts) { return name_parts = std::move(parts), *this; }
-  // It gives the node that one parameter names the name in another.
+  // It renames a node. `from` and `to` are the parameters that hold the old name and the new.
   Transform& Renames(std::string_view from, std::string_view to) { return renames = {from, to}, *this; }
   // It trades accuracy for size or speed, so verification allows more.
   Transform& Lossy() { return lossy = true, *this; }
@@ -126,7 +126,7 @@ inline constexpr std::string_view kIgnoreErrors = "ignore_errors";
 
 // The built-in ones, and those of the active plugins.
 std::map<std::string_view, const Transform*> AllTransforms();
-// Fails with the nearest names.
+// Fails if there is no such transform, and suggests similar names.
 const Transform& FindTransform(std::string_view name);
 // A later registration under the same name replaces the earlier one.
 Transform& RegisterTransform(std::string_view name, TransformFunc run);

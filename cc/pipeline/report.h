@@ -1,4 +1,4 @@
-// What a run did.
+// Report: the record of a run, with its sizes, steps and verification, which is printed or written as JSON.
 #pragma once
 
 #include <cstdint>

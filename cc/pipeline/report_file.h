@@ -1,4 +1,4 @@
-// The file that --report names.
+// Writes the report, as JSON or HTML, to the file that --report names.
 #pragma once
 
 #include <string>

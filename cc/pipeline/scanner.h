@@ -1,3 +1,4 @@
+// Parses the text of --transforms into the names of transforms and their parameters.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The whole job, as the commands and the Python module ask for it.
+// The library's entry points, which the commands and Python call: read a model, transform it, and give the result.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Verification as a part of a run: whether it happens, what it makes of a mismatch, and whom it blames.
+// Verifier: decides whether a run is verified, does it, and finds the transform or rule behind a mismatch.
 #pragma once
 
 #include <memory>
@@ -34,7 +34,7 @@ class Verifier {
   void Verify(Model& model, const std::vector<Step>& steps, ReferenceOptions options, Report& report) const;
 
  private:
-  // The step that spoilt the graph, or nothing if it was never right.
+  // The last step before which the graph still matched the reference, or nothing if it never did.
   std::optional<size_t> Culprit(const std::vector<Step>& steps, Reference& reference) const;
   std::string AdviceOn(const std::vector<Step>& steps, size_t culprit, Reference& reference) const;
 

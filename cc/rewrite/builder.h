@@ -1,5 +1,5 @@
-// Writes the new side of a rule as an expression. Its nodes stand before the node that they are to replace, are named
-// after it, and are on its device and in its loop or branch. Arithmetic on constants is left to folding.
+// Builder: makes the nodes that a rule puts in place of a matched node. They are named after that node, and share its
+// device and its loop or branch. Arithmetic on constants is left to constant folding.
 #pragma once
 
 #include <string_view>
@@ -8,7 +8,7 @@
 
 namespace graph_transforms {
 
-// The versions of TensorFlow that brought what rules write, as producer numbers.
+// The GraphDef producer version from which each op or attribute exists, with its TensorFlow release.
 enum class Since {
   kAddV2 = 24,            // 1.4
   kDilations = 25,        // 1.5
@@ -17,7 +17,7 @@ enum class Since {
   kBlockLstmV2 = 134,     // 1.15
 };
 
-// Whatever loads a graph must load its result, so a rule writes nothing that is newer than the graph.
+// The result must load in the TensorFlow that made the input, so a rule writes nothing newer than the graph.
 inline bool MayWrite(const Graph& graph, Since feature) { return graph.producer() >= static_cast<int>(feature); }
 
 // Sets the attributes that follow from the node's inputs: their types, and their number.

@@ -1,4 +1,4 @@
-// One view of the nodes that run functions of the library: calls, If, Case and While.
+// CallSite: a common view of the nodes that run library functions, which are calls, If, Case and While.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
-// In a v1 graph nothing but its edges says which loop or branch a node is in: it runs where and when all its inputs
-// arrive. This works out, for any tensor, the loops and branches that it is inside.
+// Works out which v1 loops and branches (Enter, Switch, Merge) each tensor is inside. Only the edges tell: a node runs
+// where and when all its inputs arrive.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ namespace graph_transforms {
 
 class Conditions {
  public:
-  // Stands for a set of terms, all of which must hold for a tensor to exist.
+  // Identifies a condition: a set of terms, such as "this predicate is true", that all hold when a tensor is computed.
   using Id = int;
   static constexpr Id kAlways = 0;
 
@@ -23,7 +23,7 @@ class Conditions {
   Id Of(Output output);
   Id OfDataInputs(const Node& node);
   Id Both(Id a, Id b);
-  // False if that is not certain.
+  // Whether `wanted` is certain to hold whenever `given` does.
   bool Implies(Id given, Id wanted) const;
   bool IsConditional(Output output) { return Of(output) != kAlways; }
 

@@ -1,4 +1,4 @@
-// What running a node does besides computing its outputs, and so whether it may be folded, merged or dropped.
+// The side effects of nodes, which decide whether they may be folded, merged or dropped.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -23,7 +23,7 @@ class Effects {
 
   // Of the node itself, with the functions that it calls.
   Effect Of(const Node& node);
-  // The greatest among the node and all that it waits for.
+  // The greatest among the node and all that it depends on.
   Effect UpTo(Node& node);
   // The greatest in the graph.
   Effect Anywhere(const Graph& graph);

@@ -1,4 +1,4 @@
-// The ops that apply a tensor of weights, and how they lay it out.
+// Layers: the convolutions and matrix products that take weights, and where the channels are in those weights.
 #pragma once
 
 #include <optional>

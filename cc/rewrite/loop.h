@@ -1,4 +1,5 @@
-// What can be told about a While without running it. A tensor is "inner" if it belongs to the loop's condition or body.
+// Loop: what can be told about a While without running it, such as its invariants and its number of steps.
+// A tensor is "inner" if it belongs to the loop's condition or body, and "outer" if to the graph around it.
 #pragma once
 
 #include <optional>
@@ -8,7 +9,7 @@
 
 namespace graph_transforms {
 
-// It describes the node as it was when this was made.
+// A snapshot: make a new one after the node is edited.
 class Loop {
  public:
   // Nothing unless the node is a While that may be edited.
@@ -29,13 +30,14 @@ class Loop {
   // The nodes outside that read the variable's final value.
   std::vector<Node*> FinalReaders(int variable) const;
 
-  // For an inner tensor that is a constant or an invariant: the Const, or the outer tensor that the invariant is.
+  // An inner tensor is "fixed" if it is a constant or an invariant. This gives its Const, or the outer tensor that is
+  // passed for the invariant; nothing for any other tensor.
   std::optional<Output> Fixed(Output inner) const;
-  // Nothing is known of a tensor that is not fixed.
+  // Unknown for a tensor that is not fixed.
   PartialShape ShapeOfFixed(Rewriter& rw, Output inner) const;
   // Whether an inner tensor is a variable that is 0 in the first step, 1 in the second, and so on.
   bool IsStepNumber(Output inner) const;
-  // For a loop that runs while the step number is below something fixed: that, as Fixed gives it.
+  // For a loop whose condition is `step number < n`, with n fixed: Fixed(n).
   std::optional<Output> Limit() const;
   bool CertainlyRuns() const;
 

@@ -1,10 +1,10 @@
-// Patterns that nest like the expressions they look for:
+// The patterns with which rules recognise a subgraph. They nest like the expression that they look for:
 //
 //   Output x;
 //   if (Match(node, m::Op("Minimum", m::Op("Relu", m::Any(&x)), m::Scalar(6)))) ...
 //
 // They take the operands of a commutative op in either order, and look through Identity nodes. They never match across
-// a listed tensor, or take a constant that can be fed for a constant. What a failed match captured means nothing.
+// a listed tensor, and a Const that can be fed is not a constant. After a failed match, ignore the captures.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@
 namespace graph_transforms {
 namespace m {
 
-// A pattern is a function of a tensor, and of whether that is the root of the match, that says whether it fits.
+// A pattern is a function (Output found, bool root) that says whether `found` fits. `root` is true at the top level.
 
 inline auto Any(Output* tensor = nullptr) {
   return [=](Output found, bool) { return !tensor || (*tensor = found, true); };
@@ -34,7 +34,7 @@ inline auto Const(std::optional<Tensor>* value) {
   return [=](Output found, bool) { return (*value = ConstantOf(found)).has_value(); };
 }
 
-// The elements of an integer constant that has some.
+// Captures the elements of a non-empty integer constant.
 inline auto Ints(std::vector<int64_t>* values) {
   return [=](Output found, bool) { return !(*values = ConstantInts(found)).empty(); };
 }
@@ -73,7 +73,7 @@ auto As(Node** node, Pattern pattern) {
   return [=](Output found, bool root) { return (*node = Producer(found, root)) && pattern(found, root); };
 }
 
-// Asks that nothing else reads the tensor, so that it goes along with its reader.
+// Also requires that the tensor has only one reader, so that replacing the reader leaves it unused.
 template <typename Pattern>
 auto Once(Pattern pattern) {
   return [=](Output found, bool root) {
@@ -102,7 +102,7 @@ bool Match(Node& root, Pattern pattern) {
   return pattern(root, /*root=*/true);
 }
 
-// For a tensor that the rule would look behind.
+// For an input of that node. Unlike Match, it does not look inside a listed node.
 template <typename Pattern>
 bool MatchOperand(Output operand, Pattern pattern) {
   return pattern(operand, /*root=*/false);

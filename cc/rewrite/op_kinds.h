@@ -1,4 +1,4 @@
-// Families of ops that behave alike.
+// Tests for families of ops that rules treat alike, such as elementwise ops and reductions.
 #pragma once
 
 #include <string_view>

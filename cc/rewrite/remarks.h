@@ -1,4 +1,4 @@
-// What a run has to tell its user besides its result.
+// The notes, warnings and declined rewrites that a run collects for its user.
 #pragma once
 
 #include <string>

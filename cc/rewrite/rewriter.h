@@ -1,5 +1,5 @@
-// The edits that transforms are made of. They look after what a rule would otherwise have to remember: listed tensors,
-// control edges, loop frames and branches, devices, free names and shared constants.
+// Rewriter: the graph edits that rules and transforms are made of. They take care of listed tensors, control edges,
+// loops and branches, devices, unique names and shared constants, so that a rule need not.
 //
 // A rule matches, then checks, then edits. If a check fails it calls Decline, which is not an error.
 #pragma once
@@ -36,7 +36,7 @@ std::optional<double> ConstantFloat(Output output);
 // Whether the tensor is a constant with this one element, of a float or integer type, and of rank 0.
 bool IsScalar(Output output, double value);
 
-// Whether `reader` is the only one, caller included, that sees the node's result.
+// Whether the node is not listed, and its only data edge goes to `reader`.
 bool IsPrivateTo(const Node& node, const Node& reader);
 // The same for a constant operand, and for each node between it and its Const.
 bool IsPrivateConstant(Output constant, const Node& reader);
@@ -64,8 +64,8 @@ class Rewriter {
   // How often each rule has rewritten something.
   std::map<std::string, int64_t>& rule_counts() { return rule_counts_; }
 
-  // Gives the readers of `old`, of which only the first output may be in use, an equal tensor instead, and removes what
-  // only `old` needed. A new node takes over its name. Whatever the removed nodes waited for is still waited for.
+  // Makes the readers of `old` read an equal tensor instead, and removes what only `old` needed. Only output 0 of `old`
+  // may be in use. A newly made replacement takes over its name. The control dependencies of removed nodes are kept.
   void Replace(Node& old, Output replacement);
 
   // A new node that stands just before `like`, on its device.
@@ -79,20 +79,21 @@ class Rewriter {
   // Gives `reader` another value for a constant input. Others that read the constant keep the old one.
   void SetConstantInput(Node& reader, int slot, const Tensor& value);
 
-  // Makes `node` wait for all that `from` has control edges from.
+  // Adds the control inputs of `from` to `node`.
   void InheritControls(Node& node, Node& from);
-  // The same for a constant operand, through its Identity nodes: what must remain when its value is folded in.
+  // The same for a constant operand and its Identity nodes, whose control inputs must outlast folding its value in.
   void InheritConstantControls(Node& node, Output constant);
-  // Makes `node` wait for a tensor. A plain control edge cannot tell a Switch's ports apart, or wait for a feed.
+  // Makes `node` wait for a tensor. It adds an Identity where a plain control edge would not do, as such an edge cannot
+  // tell a Switch's ports apart, or wait for a feed.
   void WaitFor(Node& node, Output tensor);
   // Adds what control edges it takes to put `node` in each loop and branch that the data inputs of `like` are in.
   void KeepInsideWith(Node& node, const Node& like);
-  // Puts `node` in the loops and branches of a tensor, by waiting for the earliest tensor behind it that is in them
-  // too.
+  // Puts `node` in the same loops and branches as a tensor, by a control edge from an early ancestor that is in them.
   void KeepInside(Node& node, Output tensor);
   // Removes the node's control inputs for which `unwanted` holds, except those that hold it in its loop or branch.
   void RemoveControls(Node& node, absl::FunctionRef<bool(Node& source)> unwanted);
-  // Makes `node` wait for whatever matters among all that `replaced` waits for: controls, loops, branches and effects.
+  // Makes `node` run under the same terms as `replaced`: after its control inputs and after any side effects that it
+  // depends on, and in its loops and branches.
   void StandInFor(Node& node, Node& replaced);
 
   // Removes a node whose output k is its input k; readers get that input, and the node's control inputs.
@@ -100,9 +101,9 @@ class Rewriter {
   std::optional<std::string_view> Bypass(Node& node);
   // Removes an Identity that is the only reader of its source. The source takes over its name, readers and controls.
   void MergeIntoSource(Node& identity);
-  // Those that wait for the node wait instead for what it waits for.
+  // Replaces the control edges out of the node with edges from what it waits for.
   void ReleaseWaiters(Node& node);
-  // Removes a node that no one reads data from, releasing those that wait for it.
+  // Removes a node that no one reads data from, after ReleaseWaiters.
   void Dissolve(Node& node);
   // Removes the node if nothing needs it any more, and likewise what it read.
   void RemoveIfUnused(Node& node);

@@ -1,5 +1,5 @@
-// Static shapes, worked out on demand for the part of the graph that a question depends on, and forgotten downstream
-// of each edit. The values of small integer tensors that are computed from shapes are followed too.
+// Shapes: the static shape of any tensor, inferred on demand and kept up to date as the graph is edited. It also tracks
+// the values of small integer tensors that are computed from shapes.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Changes the functions of one If, Case or While. Other nodes that run the same functions keep the old ones.
+// SiteEditor: edits the functions of one If, Case or While. Other nodes that run them keep the originals.
 #pragma once
 
 #include <optional>

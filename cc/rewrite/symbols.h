@@ -1,5 +1,5 @@
-// Unknown integers that have an identity, so that two unknown dimensions can be known to be the same.
-// A symbol is a very negative number, and stands wherever a size or an element of a small tensor may.
+// Symbols: names for unknown integers, so that two unknown dimensions can be known to be equal. A symbol is encoded as
+// a large negative number (see IsSymbol), so it fits wherever a size or an element of a shape tensor does.
 #pragma once
 
 #include <map>
@@ -29,7 +29,7 @@ class Symbols {
   bool IsSize(int64_t value) const { return IsSymbol(value) ? InfoOf(value).is_size : value >= 0; }
   std::optional<Source> SourceOf(int64_t symbol) const { return InfoOf(symbol).source; }
 
-  // Of sizes. Equal products are the same symbol, in whatever order they were multiplied.
+  // Equal products get the same symbol, whatever the order of their factors.
   int64_t Product(absl::Span<const int64_t> sizes);
   // Nothing unless the division is certain to be exact. `divisor` is a known number.
   std::optional<int64_t> Quotient(int64_t size, int64_t divisor);

@@ -1,4 +1,4 @@
-// Applies rules to a graph. After each edit it removes what is no longer needed, and goes back to the neighbours.
+// Worklist: applies rules to a graph. After each edit it removes unused nodes and revisits the neighbours.
 #pragma once
 
 #include <deque>
@@ -43,8 +43,8 @@ class Worklist : EditListener {
   std::vector<std::string_view> last_rules_;
 };
 
-// While one exists, this thread's rules stop after so many rewrites. The graph is sound after each, so trying several
-// limits shows which rewrite first makes it wrong.
+// While one exists, this thread's rules stop after that many rewrites. The graph is valid after each rewrite, so a
+// search over the limit finds the first one that changes its results.
 class RewriteLimit {
  public:
   explicit RewriteLimit(int64_t rewrites);

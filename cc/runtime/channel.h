@@ -1,4 +1,5 @@
-// One end of the socket between this process and a runner. Both ends are the same build, so numbers cross as they are.
+// Channel: sends values over the socket between this process and a runner (see runner.h). Both ends are the same build,
+// so numbers are sent as raw bytes.
 #pragma once
 
 #include <optional>

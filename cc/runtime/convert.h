@@ -1,4 +1,4 @@
-// Between our tensors and TensorFlow's.
+// Converts between our Tensor and tensorflow::Tensor, without copying where possible.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ tensorflow::Tensor ToTensorFlow(const Tensor& tensor);
 
 bool IsAlignedForKernels(const Blob& bytes);
 
-// Shares the memory. Fails on resources and variants.
+// Shares the memory, except that strings are copied. Nothing for a resource or a variant.
 std::optional<Tensor> FromTensorFlow(const tensorflow::Tensor& tensor);
 
 // Allocates, or fails with an Error where TensorFlow would abort.

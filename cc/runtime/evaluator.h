@@ -1,3 +1,4 @@
+// Evaluator: infers the output shapes of a single node, or computes its outputs, within this process.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// The TensorFlow device on which the Evaluator runs kernels to fold constants.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 
 namespace graph_transforms {
 
-// The CPU as the evaluator's kernels see it: the calling thread, and only so much memory.
+// A CPU device that computes on the calling thread, with a limit on memory.
 class FoldingDevice : public tensorflow::Device {
  public:
   // While one exists, this thread's kernels cannot allocate much more than their results and inputs could need.

@@ -1,3 +1,4 @@
+// Loads TensorFlow's kernels and libraries of custom ops, and silences its logging.
 #pragma once
 
 #include <string>

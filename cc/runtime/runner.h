@@ -1,5 +1,5 @@
-// Models run in child processes, called runners. TensorFlow decides on oneDNN once, as a process loads it, so only a
-// new process can choose. A runner can also be killed, may crash, and leaves no threads here to break a fork.
+// Runner: a child process in which models run. TensorFlow decides on oneDNN once for each process, so only a new one
+// can choose. A runner can also crash or be killed without harm, and leaves no threads here to break a fork.
 #pragma once
 
 #include <sys/types.h>
@@ -15,7 +15,7 @@ namespace graph_transforms {
 // The program that hosts the library says how to start a process that calls ServeSessions.
 void SetRunnerCommand(std::vector<std::string> command);
 
-// The whole life of a runner. It ends with the process that started it.
+// A runner's main function. It serves requests until the process that started it ends.
 [[noreturn]] void ServeSessions();
 
 // Where a runner finds its end of the channel.
@@ -23,10 +23,10 @@ inline constexpr int kRunnerSocket = 3;
 
 class Runner {
  public:
-  // A runner takes a quarter of a second to start, so one that is done waits for the next session.
+  // A runner is slow to start, so idle ones are kept: Take reuses one if it can, and GiveBack returns it.
   static std::unique_ptr<Runner> Take(bool onednn);
   static void GiveBack(std::unique_ptr<Runner> runner);
-  // Has one of each kind start now, while this process does other work.
+  // Starts one runner with oneDNN and one without, so that they load while this process does other work.
   static void StartAhead();
 
   explicit Runner(bool onednn);

@@ -24,7 +24,7 @@ struct SessionOptions {
   int seconds = 60;
   // For each of TensorFlow's two pools; 0 leaves it the choice.
   int threads = 0;
-  // A new runner has a peak of memory, and pools of threads, that are this session's alone.
+  // Uses a new runner, so that the peak memory and the thread pools are this session's alone.
   bool new_runner = false;
 };
 

@@ -1,4 +1,4 @@
-// TensorFlow's own descriptions of things, for output that must read as the original tools' did.
+// TensorFlow's own text for nodes, tensors and counts, for output that must match that of its graph tools.
 #pragma once
 
 #include <optional>

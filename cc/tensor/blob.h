@@ -1,6 +1,7 @@
-// Weights without copies. A blob is either a view of memory that someone else filled (a mapped file, the caller's
-// buffer, a kernel's result), or a formula over another blob that is worked out, a cache-sized block at a time, by
-// whoever reads it. So folding a batch norm costs nothing until the writer streams the result into its destination.
+// Blob: the bytes of a tensor, shared instead of copied. It is either a view of existing memory, such as a mapped file,
+// or a formula over another blob.
+//
+// A formula is computed a block at a time as it is read, so scaling weights costs nothing until they are written.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +20,7 @@ class Blob {
  public:
   static constexpr size_t kBlockBytes = 32 << 10;
 
+  // Where a blob's bytes come from: memory, a file or a formula.
   class Source {
    public:
     virtual ~Source() = default;
@@ -44,17 +46,18 @@ class Blob {
   bool empty() const { return size_ == 0; }
 
   bool is_view() const { return source_ && source_->memory(); }
-  // For blobs that are views.
+  // These two need is_view(). `part` must lie within view().
   std::string_view view() const { return {source_ ? source_->memory() + offset_ : "", size_}; }
   Blob Slice(std::string_view part) const { return Slice(part.data() - view().data(), part.size()); }
 
   Blob Slice(size_t offset, size_t size) const;
+  // A blob whose elements are computed from this one's each time that they are read.
   Blob Map(size_t in_element_size, size_t out_element_size, Formula formula) const;
 
   void ForEachBlock(absl::FunctionRef<void(size_t offset, std::string_view block)> visit) const;
   void CopyTo(char* out) const;
   std::string ToString() const;
-  // Says that little of the source will be read soon, so that a mapped file can give up its pages.
+  // Hints that the bytes will not be read again soon, so that a mapped file can release its pages.
   void Evict() const {
     if (source_) source_->Evict();
   }
@@ -67,7 +70,7 @@ class Blob {
   size_t size_ = 0;
 };
 
-// Memory that its holder fills bit by bit, and shares through slices of the blob as it goes.
+// A buffer that is filled through `bytes`. The parts already filled can be shared as slices of `blob`.
 struct Page {
   Page() = default;
   explicit Page(size_t size);

@@ -1,4 +1,4 @@
-// From a DataType to the C++ type of its elements.
+// Helpers for code that handles a tensor's raw elements, whatever their DataType.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace graph_transforms {
 
-// Elements lie wherever the file put them, so they are not aligned.
+// Load and Store use memcpy because elements in a mapped file may not be aligned.
 template <typename T>
 T Load(const char* elements, size_t index) {
   T value;

@@ -1,5 +1,5 @@
-// The one way that anything here fails. Errors travel up to the driver, which adds the transform's name, and on to
-// the command or the binding, which turn them into an exit code or a Python exception.
+// Error, the exception for every failure. The driver adds the transform's name to it, and the command or the Python
+// binding turns it into an exit code or a Python exception.
 #pragma once
 
 #include <stdexcept>

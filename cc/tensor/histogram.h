@@ -1,3 +1,4 @@
+// A histogram of float32 values, from which quantization chooses a range.
 #pragma once
 
 #include <optional>
@@ -18,7 +19,7 @@ class Histogram {
 
   void Add(const Tensor& values);
 
-  // Of the values and zero. Nothing if one was not finite.
+  // The range of the values, widened to include zero. Nothing if a value was not finite.
   std::optional<Range> range() const { return range_; }
   std::vector<Bin> NonZeroBins() const;
 

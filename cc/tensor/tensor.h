@@ -1,3 +1,4 @@
+// Tensor, a constant value with a type and a shape, and helpers for shapes and types.
 #pragma once
 
 #include <cstdint>
@@ -40,13 +41,13 @@ std::optional<DataType> TypeNamed(std::string_view name);
 // An immutable value: cheap to copy, whatever its size.
 class Tensor {
  public:
-  // Protobuf can spell a huge tensor in a few bytes. Beyond this size such a constant is left as it is.
+  // A TensorProto may repeat its last element to fill any shape. Decode gives up if that adds more bytes than this.
   static constexpr int64_t kLargestExpansion = 256 << 20;
 
   Tensor(DataType dtype, Dims dims, Blob bytes) : dtype_(dtype), dims_(std::move(dims)), bytes_(std::move(bytes)) {}
   Tensor(Dims dims, std::vector<std::string> strings);
 
-  // `content` stands for the proto's tensor_content. Fails on damaged values, and on resources and variants.
+  // `content` stands for the proto's tensor_content. Nothing for a damaged value, a resource or a variant.
   static std::optional<Tensor> Decode(const tensorflow::TensorProto& proto, const Blob& content);
   // `dtype` is a float type.
   static Tensor OfFloats(DataType dtype, Dims dims, absl::Span<const double> values);

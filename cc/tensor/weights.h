@@ -1,4 +1,4 @@
-// Arithmetic on whole weight tensors. Results are formulas (see blob.h), so most of these return at once.
+// Arithmetic on whole weight tensors. A resulting tensor is computed only when it is read (see blob.h).
 #pragma once
 
 #include <algorithm>
@@ -36,7 +36,7 @@ float FloatAt(const Tensor& tensor, int64_t index);
 // How many elements of a float or integer tensor equal `value`.
 int64_t CountEqual(const Tensor& tensor, int value);
 
-// For any float type.
+// Multiplies each channel by its factor. For any float type.
 Tensor ScaleChannels(const Tensor& weights, Channels channels, const std::vector<double>& factors);
 
 // The elementwise product of two float tensors of one type and shape.
@@ -45,7 +45,7 @@ Tensor MultiplyElements(const Tensor& a, const Tensor& b);
 // float32 to quint8: clamp(round(v * k) - round(min * k), 0, 255) with k = 255 / (max - min).
 Tensor QuantizeChannels(const Tensor& weights, Channels channels, const std::vector<Range>& ranges);
 
-// Moves each float32 value to the middle of its bucket, of which `steps` span the range.
+// Divides the range into `steps` equal buckets, and moves each float32 value to the middle of its bucket.
 Tensor RoundToSteps(const Tensor& weights, Range range, int64_t steps);
 
 // float32 to another float type.

@@ -1,4 +1,4 @@
-// What is fed and fetched to exercise a model: one call for each signature, or for the graph's interface.
+// Call: the tensors to feed and fetch in one run of a model. There is one for each signature, or one for the interface.
 #pragma once
 
 #include <map>

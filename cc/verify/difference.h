@@ -1,4 +1,4 @@
-// The one measure of error, which docs/verification.md describes, and how much of it is allowed.
+// Measures how far one output is from another, and sets the default tolerances. See docs/verification.md.
 #pragma once
 
 #include <vector>
@@ -21,11 +21,12 @@ Precision PrecisionOf(const Graph& graph);
 double DefaultTolerance(Precision precision);
 
 // How far `found` is from `expected`. For floats it is the largest difference of any element, relative to the largest
-// expected value that is not far larger than its like. For other types it is the share of elements that differ.
-// It is infinite if types, shapes, or non-finite values differ.
+// expected value; a few huge values do not set the scale for the rest. For other types it is the share of elements that
+// differ. It is infinite if types, shapes, or non-finite values differ.
 double Difference(const Tensor& expected, const Tensor& found, Precision precision);
 
-// Makes one tensor of each list, if they hold floats and match each other in shape.
+// Concatenates each list into one tensor, so that all share one scale. Does nothing unless they hold floats and the two
+// lists match in type and shape.
 void JoinAlike(std::vector<Tensor>& expected, std::vector<Tensor>& found);
 
 // Counts the rows whose largest score is in the same place, in tensors that have one row of floats for each sample.

@@ -1,4 +1,4 @@
-// Inputs that are serialised tf.Example or tf.SequenceExample records.
+// Makes up inputs for a model that takes serialised tf.Example or tf.SequenceExample records.
 #pragma once
 
 #include <map>

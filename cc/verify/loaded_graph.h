@@ -1,3 +1,4 @@
+// LoadedGraph: a graph that is checked for safety, initialised and ready to run in a TensorFlow session.
 #pragma once
 
 #include <memory>
@@ -22,7 +23,7 @@ Setup InitializerSetup(const Graph& graph, const Model& model);
 // How the model as it was saved restores its variables and fills its tables.
 std::vector<Setup> SetupsOf(const Original& original, const Model& model);
 
-// The part of a graph between some ends, ready to run. The ends may be any tensors. It keeps no hold on the graph.
+// Holds the part of a graph between `ends`, which may be any tensors. The graph itself need not outlive it.
 // Every failure is an Error, including the refusal to run a graph that could write files or call out.
 class LoadedGraph {
  public:

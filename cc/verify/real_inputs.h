@@ -1,4 +1,4 @@
-// The user's own inputs for a model, in any number, read a few samples at a time.
+// Reads the user's own inputs for a model from .npz files, a batch at a time, so that there may be any number.
 #pragma once
 
 #include <map>
@@ -34,7 +34,7 @@ class RealInputs {
   std::vector<Arrays> Few() const;
 
  private:
-  // How many samples go into a batch. With 0, one does, and has no axis for the batch.
+  // How many samples go into a batch. 0 means one sample at a time, without a batch axis.
   int64_t RowsPerBatch(const Arrays& arrays, int64_t samples) const;
   Arrays FeedsFrom(const Arrays& arrays) const;
 

@@ -1,4 +1,4 @@
-// Inputs for a model, and the outputs that it gave for them, against which any number of graphs can be measured:
+// Reference: inputs for a model and the outputs that it gave, against which any number of graphs can be compared:
 //
 //   Reference reference(graph, model, {});
 //   ... change a copy of the graph ...

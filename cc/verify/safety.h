@@ -1,3 +1,4 @@
+// Checks that a graph is safe to run, as a model may come from anyone.
 #pragma once
 
 #include "cc/graph/graph.h"
@@ -12,11 +13,11 @@ struct Behavior {
   bool may_quote_files = false;  // It reads more than its own checkpoint, and an error could show what it read.
 };
 
-// A model is a program from elsewhere. This fails, saying why, if running the graph could write a file, reach the
-// network or run code of its own. The graph may read local files, and those whose paths are fed to it.
+// Fails, saying why, if running the graph could write a file, reach the network or run code of its own. The graph may
+// read local files, and those whose paths are fed to it.
 Behavior ExamineForRunning(const Graph& graph);
 
-// TensorFlow takes a path such as gs://bucket/file for a request to that host.
+// Whether a path is a URL such as gs://bucket/file, which TensorFlow would fetch over the network.
 bool HoldsUrl(const Tensor& paths);
 
 }  // namespace graph_transforms

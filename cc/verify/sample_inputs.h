@@ -1,4 +1,4 @@
-// The values that verification feeds.
+// Makes up the input values for verification, and fits those that the user gives to the model's inputs.
 #pragma once
 
 #include <map>
@@ -22,7 +22,7 @@ struct InputSpec {
 
 // A model does not say what it wants for sizes and scalars that it leaves open, so there are several guesses to try.
 inline constexpr int kInputGuesses = 5;
-// Many faults show only below zero, but some models take roots or logarithms, so only the first guesses go there.
+// The first this many guesses include negative values, which show more faults. The rest suit roots and logarithms.
 inline constexpr int kSignedGuesses = 2;
 
 // Takes each input from `given`, or else makes it up from the seed. Fails where it cannot.

@@ -1,4 +1,5 @@
-// Some calls that are made in one session, one after another, with what the reference graph gave for them.
+// Trial: a sequence of calls in one session, with the reference graph's results. Replaying it on another graph measures
+// that graph's error. A Reference (reference.h) is made of trials.
 #pragma once
 
 #include <map>
@@ -50,7 +51,7 @@ class Trial {
   using Results = std::vector<std::vector<Tensor>>;
 
   void Record(const Options& options);
-  // Returns the guess, and adds the first step of the call with its results.
+  // Finds inputs on which the call runs, and records them and the results. Returns which guess of SampleInputs worked.
   int FindInputs(size_t call, const Options& options);
   int RoundsNeeded(const Options& options) const;
   void FindRandomOutputs();

@@ -1,4 +1,4 @@
-// What verification found.
+// The result of verification, as the report holds it.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct Agreement {
 };
 
 struct Verification {
-  // A mismatch is an Error, so a model that has not passed could not be checked, in whole or in part.
+  // Set if the model could not be checked, in whole or in part. A mismatch is never recorded here: it is an Error.
   std::optional<std::string> why_not_verified;
   double tolerance = 0;
   std::map<std::string, double> errors;             // By output.

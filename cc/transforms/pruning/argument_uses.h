@@ -1,3 +1,4 @@
+// Finds what the functions of a loop or conditional multiply each of its inputs by.
 #pragma once
 
 #include <map>
