@@ -99,6 +99,7 @@ class Part {
       }
       joined.assets.push_back({SignatureSpelling(TensorNamed(asset.tensor)), name, source});
     }
+    if (!model_.assets.empty()) joined.traces.insert(joined.traces.end(), model_.traces.begin(), model_.traces.end());
     joined.bytes += model_.bytes;
   }
   void AddNames(NamesByPart& names) {

@@ -68,12 +68,6 @@ std::optional<Dims> ParseShape(std::string_view text) {
   return dims;
 }
 
-PartialShape DeclaredShape(const Node& placeholder) {
-  constexpr int kLastProducerWithoutUnknownRank = 21;
-  const PartialShape shape = ShapeOf(placeholder.attr("shape").shape());
-  return shape == Dims() && placeholder.graph().producer() <= kLastProducerWithoutUnknownRank ? std::nullopt : shape;
-}
-
 std::optional<Dims> MergeShapes(const PartialShape& a, const Dims& b) {
   if (!a) return b;
   if (a->size() != b.size()) return std::nullopt;

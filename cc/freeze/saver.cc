@@ -120,6 +120,8 @@ void UseCheckpoint(Model& model, const Path& path) {
   if (model.kind == Model::kGraphDef) {
     model.kind = Model::kCheckpoint;
     model.restore.emplace();
+  } else {
+    for (const Path& own : CheckpointFiles(model.restore->checkpoint)) model.bytes -= std::filesystem::file_size(own);
   }
   model.restore->checkpoint = FindCheckpoint(path).value_or(path);
   model.OpenCheckpoint();

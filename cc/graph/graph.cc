@@ -119,10 +119,11 @@ void Graph::Remove(Node& node) {
   if (node.removed()) return;
   if (node.roles().fed || node.roles().fetched)
     throw Failure("node '", node.name(), "' cannot be removed: it is a listed input or output");
-  node.ClearEdges();
-  if (!node.uses().empty()) {
-    throw Failure("node '", node.name(), "' cannot be removed: '", node.uses().front().reader->name(), "' reads it");
+  for (const auto& use : node.uses()) {
+    if (use.reader == &node) continue;
+    throw Failure("node '", node.name(), "' cannot be removed: '", use.reader->name(), "' reads it");
   }
+  node.ClearEdges();
   CountEdit();
   by_name_.erase(node.name());
   (node.previous_ ? node.previous_->next_ : first_) = node.next_;

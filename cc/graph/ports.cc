@@ -106,4 +106,11 @@ std::optional<std::string> NameOfPort(Output output) {
   return absl::StrCat(argument->name(), ":", output.port);
 }
 
+PartialShape DeclaredShape(const Node& placeholder) {
+  constexpr int kFirstVersionWithScalarPlaceholders = 22;  // Before it, no dimensions meant any shape.
+  const PartialShape shape = ShapeOf(placeholder.attr("shape").shape());
+  const bool is_old = placeholder.graph().producer() < kFirstVersionWithScalarPlaceholders;
+  return is_old && shape == Dims() ? std::nullopt : shape;
+}
+
 }  // namespace graph_transforms

@@ -48,4 +48,7 @@ inline bool IsFusedBatchNorm(const Node& node) {
   return node.IsAnyOf({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"});
 }
 
+// What a placeholder says of its shape.
+PartialShape DeclaredShape(const Node& placeholder);
+
 }  // namespace graph_transforms

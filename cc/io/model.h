@@ -41,10 +41,10 @@ struct OwnedGraph : std::unique_ptr<Graph> {
   OwnedGraph& operator=(OwnedGraph other) { return swap(other), *this; }
 };
 
-// A model names its tensors as they were listed in the graph's interface. Transforms do not outdate those names: the
-// interface follows each tensor, and Interface::CurrentName says what it is called now.
 struct Trace;
 
+// A model names its tensors as they were listed in the graph's interface. Transforms do not outdate those names: the
+// interface follows each tensor, and Interface::CurrentName says what it is called now.
 struct Model {
   enum Kind { kGraphDef, kCheckpoint, kSavedModel };
 
@@ -60,7 +60,7 @@ struct Model {
   std::shared_ptr<Checkpoint> checkpoint;
 
   // Holds the SavedModel that stands for a Keras file or a live model.
-  std::shared_ptr<const Trace> trace;
+  std::vector<std::shared_ptr<const Trace>> traces;
 
   // For a SavedModel.
   Path folder;

@@ -206,7 +206,7 @@ class ObjectGraph {
     // Python flattens a dictionary in the order of its keys.
     for (const auto& [key, info] : std::map(signature.inputs().begin(), signature.inputs().end())) {
       const Node& input = *inputs.emplace_back(TensorOf(info).node);
-      AddSpec(keywords, keys.emplace_back(key), input.attr("dtype").type(), ShapeOfPlaceholder(input));
+      AddSpec(keywords, keys.emplace_back(key), input.attr("dtype").type(), DeclaredShape(input));
     }
     for (const auto& [key, info] : std::map(signature.outputs().begin(), signature.outputs().end())) {
       results.push_back(TensorOf(info));

@@ -67,7 +67,7 @@ class Outliner {
     OpDef& signature = *outline_.function.mutable_signature();
     auto& attrs = *(*outline_.function.mutable_arg_attr())[signature.input_arg_size()].mutable_attr();
     PartialShape shape = Dims();  // Of a handle.
-    if (IsAnyPlaceholder(node)) shape = ShapeOfPlaceholder(node);
+    if (IsAnyPlaceholder(node)) shape = DeclaredShape(node);
     if (node.Is("Const")) shape = ShapeOf(node.attr(kValueAttr).tensor().tensor_shape());
     SetShape(*attrs[std::string(kOutputShapesAttr)].mutable_list()->add_shape(), shape);
 
@@ -141,13 +141,6 @@ std::optional<Outline> OutlineFunction(const std::vector<Node*>& inputs, const s
                                        absl::FunctionRef<bool(const Node&)> is_captured) {
   if (results.empty()) return inputs.empty() ? std::optional(Outline()) : std::nullopt;
   return Outliner(results.front()->graph()).Run(inputs, results, is_captured);
-}
-
-PartialShape ShapeOfPlaceholder(const Node& placeholder) {
-  constexpr int kFirstVersionWithScalarPlaceholders = 22;  // Before it, no dimensions meant any shape.
-  const PartialShape shape = ShapeOf(placeholder.attr("shape").shape());
-  const bool is_old = placeholder.graph().producer() < kFirstVersionWithScalarPlaceholders;
-  return is_old && shape == Dims() ? std::nullopt : shape;
 }
 
 }  // namespace graph_transforms

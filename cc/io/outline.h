@@ -20,6 +20,4 @@ struct Outline {
 std::optional<Outline> OutlineFunction(const std::vector<Node*>& inputs, const std::vector<Output>& results,
                                        absl::FunctionRef<bool(const Node&)> is_captured);
 
-PartialShape ShapeOfPlaceholder(const Node& placeholder);
-
 }  // namespace graph_transforms

@@ -172,7 +172,7 @@ Model ReadModel(const Path& path, const std::vector<std::string>& tags, Dangling
     if (NeedsTracing(path)) {
       const auto trace = std::make_shared<Trace>(path);
       Model model = ReadModel(trace->saved_model, tags, dangling);
-      model.trace = trace;
+      model.traces = {trace};
       if (IsFile(path)) model.bytes = fs::file_size(path);
       return model;
     }

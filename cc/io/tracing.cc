@@ -17,10 +17,13 @@ std::string Excerpt(const Path& path, std::streamoff offset, size_t size) {
 
 }  // namespace
 
+bool NamesLiveModel(const Path& path) {
+  return absl::StartsWith(path.native(), "<") && absl::EndsWith(path.native(), " object>") && !IsFile(path) &&
+         !IsFolder(path);
+}
+
 bool NeedsTracing(const Path& path) {
-  if (!IsFile(path)) {
-    return absl::StartsWith(path.native(), "<") && absl::EndsWith(path.native(), " object>") && !IsFolder(path);
-  }
+  if (!IsFile(path)) return NamesLiveModel(path);
   const std::string start = Excerpt(path, 0, 4);
   if (start != "PK\3\4") return start == "\x89HDF";
   // A zip archive ends with the names of its members.

@@ -93,6 +93,7 @@ std::optional<double> Accuracy::Limit() {
 }
 
 double Accuracy::ErrorOf(const Graph& graph, bool decisive) {
+  if (!reference_) throw Failure("a transform asked for its error without a limit to measure it against");
   return reference_->Compare(graph, /*lossy=*/true, decisive ? Reference::kBothWays : Reference::kOneWay).worst;
 }
 

@@ -21,14 +21,14 @@ namespace {
 bool WantsSavedModel(const Request& request) { return request.output_format == "saved_model"; }
 
 std::string FormatOf(const Model& model) {
-  if (model.trace) return "traced model";
+  if (!model.traces.empty()) return "traced model";
   if (model.kind == Model::kGraphDef) return model.was_text ? "text GraphDef" : "GraphDef";
   return model.kind == Model::kCheckpoint ? "checkpoint" : "SavedModel";
 }
 
 // A GraphDef has no loader to feed the paths of its assets, so they become defaults.
 void DefaultToAssetPaths(Model& model, Report& report) {
-  if (model.trace && !model.assets.empty()) {
+  if (!model.traces.empty() && !model.assets.empty()) {
     throw Invalid("the model reads the file '", model.assets.front().name,
                   "', which a GraphDef cannot carry; ask for --output_format=saved_model");
   }

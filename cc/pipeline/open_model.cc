@@ -6,6 +6,7 @@
 #include "cc/edit/models.h"
 #include "cc/freeze/input_shapes.h"
 #include "cc/graph/writer.h"
+#include "cc/io/tracing.h"
 #include "cc/pipeline/accuracy.h"
 #include "cc/pipeline/plugins.h"
 #include "cc/runtime/kernels.h"
@@ -51,7 +52,7 @@ void MakeAbsolute(std::string& path) {
 OpenModel::OpenModel(Request request, const Blob& graph_def) {
   const QuietTensorFlow quiet;
   const absl::Time start = absl::Now();
-  MakeAbsolute(request.in_graph);
+  if (!NamesLiveModel(request.in_graph)) MakeAbsolute(request.in_graph);
   MakeAbsolute(request.input_checkpoint);
   for (std::string& file : request.plugin) MakeAbsolute(file);
   request.transforms.clear();

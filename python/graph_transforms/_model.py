@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Literal
 from numpy.typing import ArrayLike
 
 from graph_transforms import _plugins
-from graph_transforms._arguments import Batches, Names, StrPath, is_path
+from graph_transforms._arguments import Batches, Names, StrPath
 from graph_transforms._batches import as_path
 from graph_transforms._graph import Graph
 from graph_transforms._handles import Node, Tensor
 from graph_transforms._loader import native
+from graph_transforms._sources import readable
 from graph_transforms._transform import native_request
 from graph_transforms._values import Array, to_array, to_value
 from graph_transforms._wording import cautions, printable
@@ -147,7 +148,7 @@ class Model(Graph):
 
 
 def load(
-    in_graph: StrPath | GraphDef,
+    in_graph: StrPath | GraphDef | object,
     *,
     inputs: Names = (),
     outputs: Names = (),
@@ -164,10 +165,7 @@ def load(
     A SavedModel keeps all its signatures, unless `signature`, `inputs` or `outputs` choose.
     """
     is_graph_def = getattr(getattr(in_graph, "DESCRIPTOR", None), "full_name", None) == "tensorflow.GraphDef"
-    if not is_graph_def and not is_path(in_graph):
-        raise ValueError(f"in_graph must be a path or a GraphDef, not {in_graph!r}")
     request = native_request(
-        in_graph=None if is_graph_def else in_graph,
         inputs=inputs,
         outputs=outputs,
         input_shape=input_shape,
@@ -178,4 +176,8 @@ def load(
         load_library=load_library,
         plugin=plugin,
     )
-    return Model(native.load(request, in_graph.SerializeToString(deterministic=True) if is_graph_def else b""))  # type: ignore[union-attr]
+    if is_graph_def:
+        return Model(native.load(request, in_graph.SerializeToString(deterministic=True)))  # type: ignore[attr-defined]
+    with readable(in_graph) as path:
+        request.set("in_graph", path)
+        return Model(native.load(request, b""))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from graph_transforms import export, summarize, transform_file
+from graph_transforms import export, load, summarize, transform_file
 from models import saving
 from support import graphs
 from support.commands import command, failure, python
@@ -123,6 +123,20 @@ def test_a_graph_def_cannot_point_at_the_assets_of_a_live_model(tmp_path):
     with pytest.raises(ValueError, match="saved_model"):
         transform_file(module, tmp_path / "out.pb")
     assert_gives(module, tmp_path, {"y": np.array([1])}, {"x": ["dog"]})
+
+    squaring = tf.Module()
+    squaring.serve = tf.function(lambda y: {"z": y * y + 2}, [tf.TensorSpec([None], tf.int64)], autograph=False)
+    joined = load(module).connect(load(squaring))
+    joined.save(tmp_path / "joined", output_format="saved_model")
+    assert tf.saved_model.load(str(tmp_path / "joined")).signatures["serving_default"](x=tf.constant(["dog"]))["z"] == 3
+
+
+def test_load_takes_a_keras_file_and_a_live_model(tmp_path):
+    model = recurrent()
+    for source in model, saved(model, tmp_path / "net.keras"):
+        loaded = load(source)
+        (result,) = loaded.run({loaded.inputs[0]: X}).values()
+        np.testing.assert_allclose(result, model(X), atol=1e-5)
 
 
 def test_the_commands_and_the_batch_export(tmp_path):
