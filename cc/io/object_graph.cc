@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "cc/graph/ports.h"
 #include "cc/graph/proto.h"
 #include "cc/io/model.h"
 #include "cc/io/outline.h"

@@ -177,7 +177,7 @@ def load(
         plugin=plugin,
     )
     if is_graph_def:
-        return Model(native.load(request, in_graph.SerializeToString(deterministic=True)))  # type: ignore[attr-defined]
+        return Model(native.load(request, in_graph.SerializeToString(deterministic=True)))  # type: ignore[union-attr]
     with readable(in_graph) as path:
         request.set("in_graph", path)
         return Model(native.load(request, b""))

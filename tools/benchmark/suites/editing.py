@@ -47,14 +47,16 @@ def one_weight(bench: Bench, workload: Workload) -> None:
     whole = bench.race_commands(workload.name, our_command, scripts.command("halve_with_graph_def", source, peer))
     rows = [weight_row(bench, "Whole process", whole)]
     calls = bench.race_calls(
-        workload.name, lambda: scripts.halve_with_model(source, ours), lambda: scripts.halve_with_graph_def(source, peer)
+        workload.name,
+        lambda: scripts.halve_with_model(source, ours),
+        lambda: scripts.halve_with_graph_def(source, peer),
     )
     rows.append(weight_row(bench, "After the imports", calls))
     copy = bench.timer.call(lambda: copy_durably(workload.path, bench.our_output), bench.our_output)
     tables.show(
         f"{workload.name} from Python: load, replace one weight, save",
         rows,
-        f"We flush the result to disk, and the script does not. Copying the file with a flush takes {tables.elapsed(copy)}.",
+        f"We flush the result to disk, and the script does not. A flushed copy takes {tables.elapsed(copy)}.",
     )
 
 
