@@ -49,7 +49,7 @@ def padded(x):
 
 def grouped(x):
     x = normalized(layers.Conv2D(8, 3, padding="same", groups=4)(x))
-    return normalized(layers.Conv2D(4, 3, padding="same", groups=2)(x))
+    return layers.Conv2D(4, 3, padding="same", groups=2, activation="relu")(x)
 
 
 def dilated(x):
@@ -99,6 +99,14 @@ def written_out_attention(x):
     return layers.Dense(3)(layers.Reshape((12, 8))(ops.transpose(weights @ heads((0, 2, 1, 3)), (0, 2, 1, 3))))
 
 
+def similarities(x):
+    a, b = (layers.Dense(8, "tanh")(x - 0.5 + 0.25) for _ in range(2))
+    joined = layers.Concatenate()([layers.Concatenate()([a, b]), x * 1.0])
+    scores = ops.softmax(joined @ ops.transpose(ops.tanh(joined), (0, 2, 1)))
+    rows = ops.mean(ops.transpose(scores @ ops.softmax(a), (0, 2, 1)), 1)
+    return rows @ ops.transpose(np.linspace(-1, 1, 36, dtype="f").reshape(3, 12))
+
+
 def attention(x):
     y = layers.LayerNormalization()(x)
     x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(y, y))
@@ -107,7 +115,7 @@ def attention(x):
 
 SHAPES = dict.fromkeys(
     [squeeze_and_excite, pre_activation, padded, grouped, dilated, u_net, upsampling, leaky, dense_blocks], IMAGE
-) | dict.fromkeys([causal, dilated_sequence, written_out_attention, attention], SEQUENCE)
+) | dict.fromkeys([causal, dilated_sequence, written_out_attention, similarities, attention], SEQUENCE)
 
 
 def trained(model, shape):
