@@ -58,7 +58,6 @@ NodeMap<bool> NodesOutOfReach(const Graph& graph, const Feeds& feeds) {
 
 Accuracy::Accuracy(const Pipeline& pipeline, Model& model, const Request& request, bool verified)
     : pipeline_(pipeline), model_(model), request_(request) {
-  if (!request.verify_inputs.empty()) options_.batches = {ReadNpz(ExpandPath(request.verify_inputs))};
   bool takes_inputs = false;
   double tolerance = DefaultTolerance(Precision::kLossy);
   for (size_t step = 0; step < pipeline.size(); ++step) {
@@ -66,6 +65,8 @@ Accuracy::Accuracy(const Pipeline& pipeline, Model& model, const Request& reques
     takes_inputs |= TakesLimit(pipeline.transform(step));
     tolerance = std::max(tolerance, GivenLimit(pipeline, step).value_or(0));
   }
+  if (!request.verify_inputs.empty() && (verified || takes_inputs))
+    options_.batches = {ReadNpz(ExpandPath(request.verify_inputs))};
   if (has_calibration_inputs() && !takes_inputs)
     throw Invalid(
         "calibration_inputs is for quantize_nodes, fake_quantize and quantize_weights, and none is in the list");

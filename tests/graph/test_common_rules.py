@@ -163,7 +163,9 @@ def test_unknown_ops_are_opaque_and_stateful(net, site, kind):
     y = tf.nn.softsign(site.build(net, shaped(tf.nn.softsign(entry(net)))))
     result = site.apply(net, y=y, z=tf.stack(twins), edit=disguise)
     inlined = kind == "function" and site.name == "inline_partitionedcall"
-    assert result.ops()["Softsign" if inlined else "Mystery"] == 4
+    renamed = kind == "function" and site.name == "obfuscate_names"
+    mystery = result.graph.library.function[0].signature.name if renamed else "Mystery"
+    assert result.ops()["Softsign" if inlined else mystery] == 4
     assert not site.marker or site.rewrites(result) == 1
     for graph in (result.graph, result.request.graph):
         retype(graph, "Mystery", "Softsign")

@@ -56,13 +56,13 @@ def test_inline_weights_gives_one_plain_graph(large):
     saving.assert_serves(path, {"x": X}, large[1])
 
 
-def test_quantized_weights_stay_small(net):
+def test_quantized_weights_stay_small_and_in_the_graph(net):
     x = net.input(1, 1100)
     path = saving.v1_saved_model(net, x @ saving.variable(1100, 1100)).path
     inline, moved = (
         saving.resaved(path, str(i), transforms="quantize_weights", inline_weights=i) for i in (True, False)
     )
-    assert variable_count(moved) == 1
+    assert variable_count(moved) == 0
     assert sum(file.stat().st_size for file in moved.rglob("*.*")) < 1100 * 1100 * 1.1
     feeds = {"x": net.feeds[x.name]}
     saving.assert_serves(moved, feeds, saving.served_by_v1(inline, feeds))

@@ -19,6 +19,7 @@ TRANSFORMS = [
     *checks.ROUNDS_WEIGHTS,
     checks.EIGHT_BIT,
     "backport_tensor_array_v3",
+    "fake_quantize",
     "freeze_inputs(name=placeholder_0, value=1)",
     'quantize_nodes freeze_requantization_ranges(min_max_log_file="{log}")',
     "rename_attribute(old_attribute_name=T, new_attribute_name=U)",

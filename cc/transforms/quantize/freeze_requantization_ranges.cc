@@ -47,6 +47,11 @@ void FreezeRequantizationRanges(TransformFuncContext& context, Rewriter& rw) {
   const float high_share = 1 - static_cast<float>(context.Float("max_percentile")) / 100;
   for (const auto& [name, ranges] : log) {
     Node& node = *rw.graph().Find(name);
+    // TensorFlow's optimisers pass a constant through an IdentityN even where that is fed.
+    if (node.fed()) {
+      rw.Decline(node, "it is a listed input");
+      continue;
+    }
     Node& min = rw.AddConst(node, name + "/frozen_min", Tensor::Scalar(AtShare(ranges.mins, low_share)));
     Node& max = rw.AddConst(node, name + "/frozen_max", Tensor::Scalar(AtShare(ranges.maxes, high_share)));
     rw.Become(node, "IdentityN", {min, max}).SetTypes("T", {tensorflow::DT_FLOAT, tensorflow::DT_FLOAT});
