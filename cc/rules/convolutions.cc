@@ -22,7 +22,14 @@ std::optional<int64_t> DepthAtAGlance(Output tensor) {
       if (dims.empty()) break;
       return node.Is("DepthwiseConv2dNative") && dims.size() == 4 ? dims[2] * dims[3] : dims.back();
     }
-    if (!IsUnary(node) && !IsAdd(node) && !IsFusedBatchNorm(node) && !node.IsAnyOf({"Identity", "AvgPool"})) break;
+    if (IsBinary(node)) {
+      // Either operand will do. In a residual net the first is a long chain of sums, so the second is tried.
+      const std::optional<Tensor> constant = ConstantOf(node.input(1));
+      if (constant && constant->rank() > 0 && constant->dims().back() > 1) return constant->dims().back();
+      tensor = node.input(constant ? 0 : 1);
+      continue;
+    }
+    if (!IsUnary(node) && !IsFusedBatchNorm(node) && !node.IsAnyOf({"Identity", "AvgPool"})) break;
     tensor = node.input(0);
   }
   return std::nullopt;

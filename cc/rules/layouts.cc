@@ -19,6 +19,8 @@ bool BelongsToLayer(const Node& node) {
 }
 
 constexpr size_t kMostNodes = 256;
+// A run stops growing once it borders on this many more ordinary nodes than changes of layout.
+constexpr int kMostExtraBorders = 8;
 
 class Run {
  public:
@@ -27,7 +29,8 @@ class Run {
   // Takes in the node and what is connected to it, up to a limit that keeps the time for a whole graph linear.
   void Grow(Node& start) {
     Consider(start);
-    for (size_t i = 0; i < members_.size() && members_.size() < kMostNodes; ++i) {
+    for (size_t i = 0; i < members_.size() && members_.size() < kMostNodes && extra_borders_ <= kMostExtraBorders;
+         ++i) {
       Node& node = *members_[i];
       for (int slot = 0; slot < OperandCount(node); ++slot) {
         if (node.input(slot).port == 0) Consider(*node.input(slot));
@@ -141,7 +144,11 @@ class Run {
 
   void Consider(Node& node) {
     if (is_member_.contains(&node)) return;
-    if ((is_member_[&node] = CanMove(node))) members_.push_back(&node);
+    if ((is_member_[&node] = CanMove(node))) {
+      members_.push_back(&node);
+    } else if (!ConstBehind(node)) {
+      extra_borders_ += IsReshaping(node) || node.Is("Transpose") ? -1 : 1;
+    }
   }
 
   std::optional<std::vector<int64_t>> NewAxes(const Node& node) {
@@ -164,6 +171,7 @@ class Run {
   }
 
   bool CanMove(Node& node) {
+    if (node.inputs().size() + node.uses().size() > kMostNodes) return false;
     if (node.fed() || node.HasControlReaders() || !OpCanMove(node) || BelongsToLayer(node)) return false;
     if (rw_.conditions().IsConditional(node) || !change_.AppliesTo(shapes_.Symbolic(node))) return false;
     bool has_full_operand = false;
@@ -197,6 +205,7 @@ class Run {
   Shapes& shapes_;
   const LayoutChange change_;
   std::vector<Node*> members_;
+  int extra_borders_ = 0;
   absl::flat_hash_map<const Node*, bool> is_member_;
   absl::flat_hash_map<std::pair<Node*, int>, Entry> entries_;
   std::vector<Exit> exits_;
