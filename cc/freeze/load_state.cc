@@ -5,6 +5,8 @@
 #include "cc/freeze/variables.h"
 #include "cc/graph/order.h"
 #include "cc/passes/prune.h"
+#include "cc/rewrite/worklist.h"
+#include "cc/rules/rules.h"
 
 namespace graph_transforms {
 namespace {
@@ -43,6 +45,8 @@ class StateLoader {
 
     // A variable's starting value may be computed from another's.
     while (FreezeSteadyVariables(rw_, remarks)) continue;
+    // With oneDNN, TensorFlow fuses a layer norm whose weights are constants into a kernel with the wrong epsilon.
+    if (graph_.pool().MayUseAnyOp({"Mean"})) ApplyRules(rw_, {CenteringRule()});
     if (!restored.removed() && restored.controls().empty()) rw_.Dissolve(restored);
     graph_.library().KeepOnlyNeededBy(graph_);
     if (initializer.removed()) return;

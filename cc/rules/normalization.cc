@@ -88,12 +88,16 @@ void ExpandFusedLayerNorm(Node& node, Rewriter& rw) {
 
 }  // namespace
 
+Rule CenteringRule() {
+  return {"center_before_scaling",
+          {"Add", "AddV2"},
+          "Subtracts the mean first in a normalisation, which saves a multiplication.",
+          CenterBeforeScaling};
+}
+
 Rules NormalizationRules() {
   return {
-      {"center_before_scaling",
-       {"Add", "AddV2"},
-       "Subtracts the mean first in a normalisation, which saves a multiplication.",
-       CenterBeforeScaling},
+      CenteringRule(),
       {"scale_normalization_last",
        {"Mul"},
        "Applies a layer norm's learned scale last, where it can be folded.",

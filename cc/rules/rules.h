@@ -25,6 +25,7 @@ Rules LayoutRules();
 Rules SliceRules();
 Rules LoopRules();
 Rules RecurrentRules(Rule::Target target);
+Rule CenteringRule();
 Rule FuseLstmRule();
 
 }  // namespace graph_transforms

@@ -210,3 +210,19 @@ def test_a_checkpoint_cut_into_shards_by_size(tmp_path):
     options = tf.saved_model.SaveOptions(experimental_sharding_callback=tf.train.experimental.MaxShardSizePolicy(1000))
     tf.saved_model.save(module, str(tmp_path / "saved"), serve, options)
     saving.Saved(tmp_path / "saved", {"x:0": 1.0}, module.w.numpy()).freeze()
+
+
+@pytest.mark.parametrize("transforms", ["remove_device", "remove_nodes(op=Identity) fold_constants"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_frozen_layer_norm_keeps_its_epsilon_under_onednn(tmp_path, transforms, nested):
+    gamma, beta = (tf.Variable(np.linspace(-1, end, 64, dtype=np.float32)) for end in (1, 2))
+
+    def normalize(x):
+        x /= 100
+        mean, variance = tf.nn.moments(x, [2], keepdims=True)
+        return {"y": tf.nn.batch_normalization(x, mean, variance, beta, gamma, 1e-12) * 2}
+
+    function = tf.function(normalize, autograph=False) if nested else normalize
+    spec = tf.TensorSpec([None, 5, 64])
+    path = saving.v2_saved_model(tmp_path, lambda x: function(x), spec, gamma=gamma, beta=beta)
+    saving.resaved(path, transforms=transforms)  # Verification runs the result with oneDNN on and off.
