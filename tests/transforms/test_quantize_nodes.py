@@ -161,7 +161,7 @@ def test_a_convolution_that_the_kernel_cannot_do_is_declined(net, attrs):
 )
 def test_what_a_kernel_cannot_do_keeps_its_meaning(net, build, transforms):
     result = quantize(net, transforms, y=build(net, net.image()))
-    assert result.report.declined or result[result["y"].input[0]].op == "Dequantize"
+    assert result.report.declined
 
 
 @pytest.mark.parametrize("transforms", [QUANTIZE, RECIPE])
