@@ -1,36 +1,15 @@
 #include "cc/freeze/input_shapes.h"
 
-#include <algorithm>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "cc/graph/order.h"
-#include "cc/passes/inlining.h"
 #include "cc/passes/prune.h"
-#include "cc/rewrite/shapes.h"
+#include "cc/passes/shape_errors.h"
 
 namespace graph_transforms {
 namespace {
-
-// By node name and in order, what TensorFlow's shape functions object to.
-std::vector<std::pair<std::string, std::string>> ShapeErrors(Graph graph) {
-  RemoveUnneededNodes(graph);
-  Rewriter rw(graph);
-  InlineAllCalls(rw);
-  Shapes shapes(graph);
-  std::vector<std::pair<std::string, std::string>> errors;
-  for (const Node* node : TopologicalOrder(graph)) {
-    std::vector<Fact> facts;
-    std::vector<const Fact*> inputs;
-    for (const Output& input : node->inputs()) facts.push_back({shapes.Symbolic(input), shapes.KnownValue(input)});
-    for (const Fact& fact : facts) inputs.push_back(&fact);
-    const absl::Status status =
-        inputs.empty() ? absl::OkStatus() : shapes.evaluator().InferShapes(*node, inputs).status();
-    if (!status.ok()) errors.emplace_back(node->name(), status.message());
-  }
-  return errors;
-}
 
 // The placeholder that feeds an input. A computed input is cut first.
 Node& PlaceholderOf(Graph& graph, const std::string& name) {
@@ -101,8 +80,8 @@ void RefuseShapesThatDoNotFit(const Graph& graph, const std::vector<Node*>& plac
     shapes.push_back(absl::StrCat(ShapeString(DeclaredShape(*input)), " of '", input->name(), "'"));
     unpinned.FindById(input->id())->SetShape("shape", std::nullopt);
   }
-  const auto anyway = ShapeErrors(unpinned);
-  const std::map<std::string, std::string> excused(anyway.begin(), anyway.end());
+  std::set<std::string> excused;
+  for (const ShapeError& error : ShapeErrors(unpinned)) excused.insert(error.node);
   for (const auto& [node, error] : errors) {
     if (excused.count(node)) continue;
     throw Invalid("the shape ", absl::StrJoin(shapes, " with "), " contradicts the model at node '", node,

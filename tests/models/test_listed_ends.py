@@ -10,6 +10,7 @@ from graph_transforms import transform_file
 from models.saving import assert_serves, frozen, meta_graph, refusal, resaved
 from support import graphs
 from support.commands import command
+from support.net import switch_and_merge
 
 X = np.float32([[1, -2]])
 
@@ -124,6 +125,58 @@ def test_a_shape_is_pinned_where_the_graph_is_cut(net):
 def test_a_shape_that_contradicts_the_model_is_refused(net, shape, named):
     tf.matmul(net.input(None, None), net.weights(4, 3), name="product")
     assert named in refusal(net.save(), input_shape=[shape]).replace("-1", "?")
+
+
+def repeat(step, start):
+    return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, step(x)), [0, start])[1]
+
+
+NEEDS_FOUR_COLUMNS = {
+    "loop variable": lambda x, layer, flag: repeat(layer, x),
+    "loop invariant": lambda x, layer, flag: repeat(lambda total: total + tf.reduce_sum(layer(x)), 0.0),
+    "list item": lambda x, layer, flag: tf.map_fn(lambda row: layer(row[None]), x),
+    "after a loop": lambda x, layer, flag: layer(repeat(tf.tanh, x)),
+    "branch": lambda x, layer, flag: tf.cond(flag, lambda: layer(x), lambda: x),
+    "branch in a loop": lambda x, layer, flag: repeat(lambda y: tf.cond(flag, lambda: layer(y), lambda: y), x),
+}
+
+
+@pytest.mark.parametrize("place", NEEDS_FOUR_COLUMNS)
+def test_a_shape_that_contradicts_a_function_is_refused(tmp_path, place):
+    (module := tf.Module()).w = tf.Variable(np.eye(4, dtype=np.float32))
+
+    def serve(x, flag):
+        return {"y": NEEDS_FOUR_COLUMNS[place](x, lambda y: tf.matmul(y, module.w, name="product"), flag)}
+
+    module.serve = tf.function(serve, [tf.TensorSpec([None, None]), tf.TensorSpec([], tf.bool)], autograph=False)
+    tf.saved_model.save(module, str(saved := tmp_path / "saved"), module.serve)
+    assert re.search(r"contradicts the model at node '\S*product'", refusal(saved, input_shape=["x:2,5"]))
+    assert frozen(saved, input_shape=["x:2,4"], verify=True).report.verification.status == "passed"
+
+
+def test_a_shape_that_contradicts_a_v1_loop_is_refused(net):
+    x, kernel = net.input(None, None), net.weights(4, 4)
+    with switch_and_merge():
+        tf.identity(repeat(lambda y: tf.ensure_shape(tf.matmul(y, kernel, name="product"), x.shape), x), name="y")
+    assert "product" in refusal(net.save(), input_shape=["x:2,5"])
+    assert frozen(net.save(), input_shape=["x:2,4"], verify=True).report.verification.status == "passed"
+
+
+@pytest.mark.parametrize("guard", ["branch", "loop"])
+def test_a_function_that_the_shape_rules_out_is_no_contradiction(net, guard):
+    x, kernel = net.input(None, None), net.weights(4, 3)
+
+    def is_wide(y):
+        return tf.equal(tf.shape(y)[1], 4)
+
+    if guard == "branch":
+        y = tf.cond(is_wide(x), lambda: x @ kernel, lambda: -x)
+    else:
+        [y] = tf.while_loop(is_wide, lambda y: [y @ kernel], [x], [x.shape])
+    tf.identity(y, name="y")
+    result = frozen(net.save(), input_shape=["x:2,5"], verify=True)
+    assert result.report.verification.status == "passed"
+    assert graphs.load(result.graph).get_tensor_by_name("x:0").shape == [2, 5]
 
 
 @pytest.mark.parametrize("transforms", ["optimize_for_inference", "strip_unused_nodes"])

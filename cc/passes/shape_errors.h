@@ -1,0 +1,20 @@
+// Finds the nodes that cannot take the shapes that reach them, inside calls, loops and branches too.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cc/graph/graph.h"
+
+namespace graph_transforms {
+
+struct ShapeError {
+  std::string node;  // Inside a loop or branch, it is SITE/NODE.
+  std::string message;
+};
+
+// What TensorFlow's shape functions object to, sources first. A loop is checked for its first step. A branch that is
+// certainly not taken, or a loop that certainly does not run, is left out.
+std::vector<ShapeError> ShapeErrors(Graph graph);
+
+}  // namespace graph_transforms
