@@ -2,6 +2,10 @@
 
 import importlib
 
+from graph_transforms import _releases
+
+_releases.refuse_another_release()
+
 TYPE_CHECKING = False  # Importing typing, or the modules below, would slow the start of every command.
 if TYPE_CHECKING:
     from graph_transforms._decorators import rule as rule

@@ -9,33 +9,6 @@ import sys
 
 from graph_transforms import _releases
 
-_REBUILD = "Rebuild it: run `pip install --no-cache-dir .` in its source folder, or tools/build if it runs from there"
-
-
-def _built_for() -> str | None:
-    try:
-        with open(os.path.join(os.path.dirname(__file__), _releases.BUILT_FOR), encoding="utf-8") as record:
-            return record.read().strip()
-    except FileNotFoundError:  # A checkout that is not built yet.
-        return None
-
-
-def _matching_tensorflow() -> str:
-    """Returns TensorFlow's folder. Each release has its own C++ ABI, so the extension would crash with another."""
-    built_for, folder = _built_for(), _releases.tensorflow_folder()
-    requirement = f"tensorflow=={built_for or _releases.SUPPORTED[-1]}.*"
-    if folder is None:
-        raise ImportError(
-            f"graph-transforms needs TensorFlow, which is not installed. Run: pip install '{requirement}'"
-        )
-    release = _releases.release_in(folder)
-    if built_for not in (None, release):
-        raise ImportError(
-            f"graph-transforms was built for TensorFlow {built_for}, but {folder} holds TensorFlow {release}. "
-            f"{_releases.refusal(release) or _REBUILD}. Or go back to '{requirement}'"
-        )
-    return folder
-
 
 class MutedStderr:
     """TensorFlow's static initializers write to stderr, and no setting turns that off."""
@@ -50,7 +23,12 @@ class MutedStderr:
         os.close(self._stderr)
 
 
-_FRAMEWORK = os.path.join(_matching_tensorflow(), _releases.LIBRARY)
+_TENSORFLOW = _releases.tensorflow_folder()
+if _TENSORFLOW is None:
+    raise ImportError(
+        f"graph-transforms needs TensorFlow, which is not installed. Run: pip install '{_releases.requirement()}'"
+    )
+_FRAMEWORK = os.path.join(_TENSORFLOW, _releases.LIBRARY)
 try:
     with MutedStderr():
         ctypes.CDLL(_FRAMEWORK)
@@ -60,7 +38,7 @@ except OSError as error:
 try:
     import graph_transforms._native as native
 except ImportError as error:
-    raise ImportError(f"graph-transforms cannot load its extension: {error}. {_REBUILD}") from None
+    raise ImportError(f"graph-transforms cannot load its extension: {error}. {_releases.REBUILD}") from None
 
 _RUNNER = [os.path.join(os.path.dirname(__file__), "_runner.py"), _FRAMEWORK, native.__file__]
 native.set_runner_command([os.fsencode(word) for word in (sys.executable or "", "-I", "-S", *_RUNNER)])

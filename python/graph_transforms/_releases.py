@@ -10,6 +10,7 @@ SUPPORTED = ("2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22")
 LIBRARY = "libtensorflow_framework.so.2"
 # The file beside the extension that names the release it was built for.
 BUILT_FOR = "_native.release"
+REBUILD = "Rebuild it: run `pip install --no-cache-dir .` in its source folder, or tools/build if it runs from there"
 
 
 def tensorflow_folder() -> str | None:
@@ -42,3 +43,25 @@ def refusal(release: str) -> str | None:
         f"graph-transforms supports TensorFlow {SUPPORTED[0]} to {SUPPORTED[-1]}, not TensorFlow {release}. "
         "Install it in a new virtual environment, where it brings a release that it supports"
     )
+
+
+def _built_for() -> str | None:
+    try:
+        with open(os.path.join(os.path.dirname(__file__), BUILT_FOR), encoding="utf-8") as record:
+            return record.read().strip()
+    except FileNotFoundError:  # A checkout that is not built yet.
+        return None
+
+
+def requirement() -> str:
+    return f"tensorflow=={_built_for() or SUPPORTED[-1]}.*"
+
+
+def refuse_another_release() -> None:
+    """Each release has its own C++ ABI, so the extension would crash with any but the one that it was built for."""
+    built_for, folder = _built_for(), tensorflow_folder()
+    if built_for and folder and (release := release_in(folder)) != built_for:
+        raise ImportError(
+            f"graph-transforms was built for TensorFlow {built_for}, but {folder} holds TensorFlow {release}. "
+            f"{refusal(release) or REBUILD}. Or go back to '{requirement()}'"
+        )

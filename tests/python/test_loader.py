@@ -30,8 +30,8 @@ def copy_package(site, built_for):
     (package / _releases.BUILT_FOR).write_text(f"{built_for}\n")
 
 
-def import_error(site, first="pass"):
-    result = run_python(f"{first}; from graph_transforms import transform_file", PYTHONPATH=str(site))
+def import_error(site, code="from graph_transforms import transform_file"):
+    result = run_python(code, PYTHONPATH=str(site))
     assert result.returncode == 1
     return result.stderr.splitlines()[-1].removeprefix("ImportError: ")
 
@@ -61,7 +61,7 @@ def test_a_release_written_over_another_is_the_one_that_counts(tmp_path, first, 
 def test_a_change_of_release_is_explained(tmp_path, version, advice):
     copy_package(tmp_path, "2.21")
     folder = fake_tensorflow(tmp_path, version)
-    error = import_error(tmp_path)
+    error = import_error(tmp_path, "import graph_transforms")
     assert f"built for TensorFlow 2.21, but {folder} holds TensorFlow {version.rpartition('.')[0]}. " in error
     assert advice in error
 
@@ -84,7 +84,7 @@ def test_every_command_explains_a_change_of_release(tmp_path, name):
 
 def test_a_missing_tensorflow_is_named(tmp_path):
     copy_package(tmp_path, "2.19")
-    error = import_error(tmp_path, first="import sys; sys.modules['tensorflow'] = None")
+    error = import_error(tmp_path, "import sys; sys.modules['tensorflow'] = None; from graph_transforms import load")
     assert error.endswith("not installed. Run: pip install 'tensorflow==2.19.*'")
 
 

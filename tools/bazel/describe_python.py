@@ -7,12 +7,16 @@ import importlib.metadata
 import importlib.util
 import json
 import os
+import runpy
 import sys
 import sysconfig
 from pathlib import Path
+from types import SimpleNamespace
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
-from graph_transforms import _releases
+# Importing the package would fail if it was last built for another release.
+_releases = SimpleNamespace(
+    **runpy.run_path(f"{Path(__file__).resolve().parents[2]}/python/graph_transforms/_releases.py")
+)
 
 
 def distribution_of(folder: Path, release: str) -> str | None:

@@ -1,8 +1,21 @@
-"""The commands that pip installs. Each runs the same C++ as the program that Bazel builds."""
+"""The commands that pip installs. Most run the same C++ as the programs that Bazel builds.
 
+This is outside the package, whose import fails beside the wrong TensorFlow: a command says that without a traceback.
+"""
+
+import importlib
 import os
 import signal
 import sys
+from types import ModuleType
+
+
+def _load(module: str, command: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"graph_transforms.{module}")
+    except ImportError as error:
+        print(f"{command}: error: {error}", file=sys.stderr)
+        sys.exit(1 if command == "export_graphs" else 255)
 
 
 def _run(name: str) -> None:
@@ -10,12 +23,8 @@ def _run(name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.environ["KERAS_BACKEND"] = "tensorflow"  # For Keras files, whatever the user trains with.
-    try:
-        from graph_transforms._loader import native
-    except ImportError as error:
-        print(f"{name}: error: {error}", file=sys.stderr)
-        sys.exit(255)
-    code = getattr(native, name)([os.fsencode(argument) for argument in sys.argv[1:]])
+    program = getattr(_load("_loader", name).native, name)
+    code = program([os.fsencode(argument) for argument in sys.argv[1:]])
     try:
         print(end="", flush=True)  # What a plugin has printed.
     finally:
@@ -40,3 +49,7 @@ def compare_graphs() -> None:
 
 def strip_pruning_vars() -> None:
     _run("strip_pruning_vars")
+
+
+def export_graphs() -> None:
+    _load("batch.command", "export_graphs").main()
