@@ -82,7 +82,7 @@ void Verifier::Verify(Model& model, const std::vector<Step>& steps, ReferenceOpt
                   ". Nothing was written. To write it unchecked, use --verify=false");
   }
   report.verification = {why, comparison.tolerance, comparison.errors, comparison.agreement};
-  for (std::string& warning : reference.Warnings()) report.warnings.push_back(std::move(warning));
+  report.warnings.insert(report.warnings.end(), comparison.warnings.begin(), comparison.warnings.end());
 }
 
 // Finds, by halving, the first of the step's rewrites after which the graph is wrong.

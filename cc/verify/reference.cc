@@ -110,55 +110,70 @@ std::optional<std::string> Reference::why_incomplete() const {
   return gaps_.empty() ? std::nullopt : std::optional(Several(gaps_, "; "));
 }
 
-std::vector<std::string> Reference::Warnings() const {
-  std::vector<std::string> warnings, random;
-  const auto is_plain = [](const Trial& trial) { return !trial.session_options().optimizers; };
-  if (std::any_of(trials_.begin(), trials_.end(), is_plain)) {
-    warnings.push_back("the original fails under TensorFlow's default optimisers, so both were run with them off");
-  }
-  const auto needs_onednn = [](const Trial& trial) { return trial.session_options().onednn; };
-  if (std::any_of(trials_.begin(), trials_.end(), needs_onednn)) {
-    warnings.push_back(
-        "under TensorFlow's default optimisers the original fails with oneDNN off, so both were compared with it on");
-  }
+std::optional<std::string> Reference::WarningOfRandomOutputs() const {
+  std::vector<std::string> random;
   for (const Trial& trial : trials_) {
     for (const std::string& output : trial.random_outputs()) random.push_back(absl::StrCat("'", output, "'"));
   }
-  if (!random.empty()) warnings.push_back("the values of random outputs were not compared: " + Several(random, ", "));
-  return warnings;
+  if (random.empty()) return std::nullopt;
+  return "the values of random outputs were not compared: " + Several(random, ", ");
+}
+
+void Reference::CompareWith(Trial& trial, const Graph& graph, bool lossy, Ways ways, Comparison& comparison) {
+  std::optional<LoadedGraph> loaded;
+  const auto name_of = [&](const std::string& output) { return ShortName(graph.interface().CurrentName(output)); };
+  // Returns false if neither graph runs under the settings.
+  const auto compare_under = [&](Trial::Settings settings) {
+    const bool is_first = settings.onednn == trial.settings().onednn;
+    const std::string_view with = is_first ? "" : settings.onednn ? " with oneDNN on" : " with oneDNN off";
+    std::optional<Errors> errors;
+    try {
+      if (!loaded) loaded.emplace(trial.Load(graph, InitializerSetup(graph, model_)));
+      errors = trial.Measure(graph, *loaded, settings, lossy ? Precision::kLossy : precision_, comparison.tolerance);
+    } catch (const Error& error) {
+      throw Failure("the result does not run", with, ": ", error.what());
+    }
+    if (!errors) return false;
+    for (const auto& [output, error] : *errors) {
+      double& largest = comparison.errors[name_of(output)];
+      largest = std::max(largest, error);
+      if (error > std::max(comparison.worst, comparison.tolerance)) {
+        comparison.mismatch = absl::StrFormat("output '%s' is off by %.3g%s, where the tolerance is %g", output, error,
+                                              with, comparison.tolerance);
+      }
+      comparison.worst = std::max(comparison.worst, error);
+    }
+    for (const auto& [output, agreement] : trial.last_agreement()) {
+      if (lossy) comparison.agreement.emplace(name_of(output), agreement);
+    }
+    return true;
+  };
+
+  const bool first = trial.settings().onednn;
+  const bool ran_first = compare_under({/*optimizers=*/true, first});
+  if (ran_first && (ways == kOneWay || comparison.mismatch)) return;
+  const bool ran_second = compare_under({/*optimizers=*/true, !first});
+  const bool ran_without_onednn = first ? ran_second : ran_first;
+  if (!ran_first && !ran_second) {
+    compare_under(trial.settings());
+    comparison.warnings.insert(
+        "the original fails under TensorFlow's default optimisers, so both were run with them off");
+  } else if (!ran_without_onednn) {
+    comparison.warnings.insert(
+        "under TensorFlow's default optimisers the original fails with oneDNN off, so both were compared with it on");
+  }
 }
 
 Comparison Reference::Compare(const Graph& graph, bool lossy, Ways ways) {
-  const Precision precision = lossy ? Precision::kLossy : precision_;
   Comparison comparison;
-  comparison.tolerance = options_.tolerance.value_or(DefaultTolerance(precision));
-  std::string setting;
+  comparison.tolerance = options_.tolerance.value_or(DefaultTolerance(lossy ? Precision::kLossy : precision_));
   try {
-    for (Trial& trial : trials_) {
-      setting = "";
-      LoadedGraph loaded = trial.Load(graph, InitializerSetup(graph, model_));
-      const bool recorded = trial.session_options().onednn;
-      for (bool onednn : {recorded, !recorded}) {
-        if (onednn != recorded && (ways == kOneWay || comparison.mismatch)) break;
-        if (onednn != recorded) setting = onednn ? " with oneDNN on" : " with oneDNN off";
-        for (const auto& [output, error] : trial.Measure(graph, loaded, onednn, precision, comparison.tolerance)) {
-          double& largest = comparison.errors[ShortName(graph.interface().CurrentName(output))];
-          largest = std::max(largest, error);
-          if (error <= comparison.worst) continue;
-          comparison.worst = error;
-          if (error <= comparison.tolerance) continue;
-          comparison.mismatch = absl::StrFormat("output '%s' is off by %.3g%s, where the tolerance is %g", output,
-                                                error, setting, comparison.tolerance);
-        }
-        if (!lossy || onednn != recorded) continue;
-        for (const auto& [output, agreement] : trial.last_agreement())
-          comparison.agreement[ShortName(graph.interface().CurrentName(output))] = agreement;
-      }
-    }
+    for (Trial& trial : trials_) CompareWith(trial, graph, lossy, ways, comparison);
   } catch (const Error& error) {
     comparison.worst = INFINITY;
-    comparison.mismatch = absl::StrCat("the result does not run", setting, ": ", error.what());
+    comparison.mismatch = error.what();
   }
+  if (const std::optional<std::string> warning = WarningOfRandomOutputs()) comparison.warnings.insert(*warning);
   return comparison;
 }
 

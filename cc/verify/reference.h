@@ -7,6 +7,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,7 @@ struct Comparison {
   double worst = 0;                            // Infinite if the graph does not run.
   double tolerance = 0;
   std::optional<std::string> mismatch;  // What is wrong, if `worst` is over the tolerance.
+  std::set<std::string> warnings;       // What the user should know of how the comparison was made.
 };
 
 // Making one fails only if the given inputs do not fit. What cannot be run is left out, and why_incomplete says so.
@@ -49,8 +51,6 @@ class Reference {
   // Whether nothing at all can be compared, so that every graph would pass.
   bool empty() const { return trials_.empty(); }
   std::optional<std::string> why_incomplete() const;
-  // What the user should know of how the comparison is made.
-  std::vector<std::string> Warnings() const;
 
  private:
   void Prepare(const Graph& reference, const Graph& result, const std::vector<Setup>& setups);
@@ -58,6 +58,8 @@ class Reference {
   void AddTrials(const Graph& reference, const std::vector<Setup>& setups, absl::Span<const Call> calls,
                  const Trial::Options& options);
   void NoteGap(absl::Span<const Call> calls, std::string_view why);
+  void CompareWith(Trial& trial, const Graph& graph, bool lossy, Ways ways, Comparison& comparison);
+  std::optional<std::string> WarningOfRandomOutputs() const;
 
   Model& model_;
   const ReferenceOptions options_;

@@ -47,8 +47,9 @@ bool AllWithin(const Errors& errors, double tolerance) {
 Trial::Trial(LoadedGraph reference, std::vector<Call> calls, const Options& options)
     : reference_(std::move(reference)), calls_(std::move(calls)), has_several_batches_(options.batches.size() > 1) {
   std::optional<Error> first;
-  for (bool optimizers : {true, false}) {
-    for (bool onednn : {false, true}) {
+  // The optimisers take most of the time of a small model, and the reference is right as it is written.
+  for (bool onednn : {false, true}) {
+    for (bool optimizers : {false, true}) {
       session_options_ = {optimizers, onednn, /*seed=*/1};
       try {
         Record(options);
@@ -202,7 +203,8 @@ LoadedGraph Trial::Load(const Graph& graph, const Setup& initializers) const {
   return {graph, ends, {initializers, {{}, NamesIn(&graph, all.targets)}}};
 }
 
-const Trial::Results* Trial::ExpectedUnder(bool optimizers, bool onednn) {
+const Trial::Results* Trial::ExpectedUnder(Settings settings) {
+  const auto [optimizers, onednn] = settings;
   if (optimizers == session_options_.optimizers && onednn == session_options_.onednn) return &expected_;
   const auto [entry, added] = expected_under_.try_emplace({optimizers, onednn});
   try {
@@ -213,27 +215,26 @@ const Trial::Results* Trial::ExpectedUnder(bool optimizers, bool onednn) {
   return entry->second ? &*entry->second : nullptr;
 }
 
-Errors Trial::Measure(const Graph& graph, LoadedGraph& loaded, bool onednn, Precision precision, double tolerance) {
-  SessionOptions options = session_options_;
-  options.onednn = onednn;
+std::optional<Errors> Trial::Measure(const Graph& graph, LoadedGraph& loaded, Settings settings, Precision precision,
+                                     double tolerance) {
+  SessionOptions options{settings.optimizers, settings.onednn, session_options_.seed};
   options.seconds *= 2;  // A reference that only just finished must not make a mismatch.
   Results found;
   try {
     found = Play(loaded, &graph, options);
   } catch (const Error&) {
-    if (ExpectedUnder(options.optimizers, onednn)) throw;
-    return {};
+    if (ExpectedUnder(settings)) throw;
+    return std::nullopt;
   }
   CountAgreement(found);
-  if (Errors errors = Between(expected_, found, precision); AllWithin(errors, tolerance)) return errors;
-  const Results* alike = ExpectedUnder(options.optimizers, onednn);
-  if (!alike) return {};
-  const Errors errors = Between(*alike, found, precision);
-  // The optimisers have faults of their own, and it may be the reference that they got wrong.
-  const Results* as_written = AllWithin(errors, tolerance) ? nullptr : ExpectedUnder(false, onednn);
-  if (!as_written) return errors;
-  const Errors from_written = Between(*as_written, found, precision);
-  return AllWithin(from_written, tolerance) ? from_written : errors;
+  // The optimisers and oneDNN change some results, and it is right to agree with the reference either way.
+  Errors errors = Between(expected_, found, precision);
+  for (bool optimizers : {false, true}) {
+    if (AllWithin(errors, tolerance)) break;
+    const Results* expected = ExpectedUnder({optimizers, settings.onednn});
+    if (expected) errors = Between(*expected, found, precision);
+  }
+  return errors;
 }
 
 }  // namespace graph_transforms

@@ -24,21 +24,25 @@ class Trial {
     bool lossy = false;
     bool first_call_only = false;
   };
+  struct Settings {
+    bool optimizers, onednn;
+  };
 
   // Finds inputs on which the reference runs, and runs it. Fails, saying why, if there is nothing to compare.
   Trial(LoadedGraph reference, std::vector<Call> calls, const Options& options);
 
   // Loads the part of a graph that these calls need.
   LoadedGraph Load(const Graph& graph, const Setup& initializers) const;
-  // Makes the calls with oneDNN on or off. Fails if the graph does not run where the reference does. The reference is
-  // run under other settings only if the graph is off by more than `tolerance`.
-  Errors Measure(const Graph& graph, LoadedGraph& loaded, bool onednn, Precision precision, double tolerance);
+  // Makes the calls under these settings. Gives nothing if neither graph runs under them, and fails if only the
+  // reference does. The reference is run again only if the graph fails, or is off by more than `tolerance`.
+  std::optional<Errors> Measure(const Graph& graph, LoadedGraph& loaded, Settings settings, Precision precision,
+                                double tolerance);
 
   // For the graph that was last measured, by output.
   const std::map<std::string, Agreement>& last_agreement() const { return last_agreement_; }
 
   // How the reference was run.
-  const SessionOptions& session_options() const { return session_options_; }
+  Settings settings() const { return {session_options_.optimizers, session_options_.onednn}; }
   // These are compared only in type.
   const std::set<std::string>& random_outputs() const { return random_outputs_; }
 
@@ -62,7 +66,7 @@ class Trial {
   void CountAgreement(const Results& found);
   Errors Between(const Results& expected, const Results& found, Precision precision) const;
   // What the reference gives under these settings, or null if it does not run.
-  const Results* ExpectedUnder(bool optimizers, bool onednn);
+  const Results* ExpectedUnder(Settings settings);
 
   LoadedGraph reference_;
   std::vector<Call> calls_;
