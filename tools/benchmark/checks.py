@@ -41,11 +41,14 @@ def wiring(node: tf.compat.v1.NodeDef) -> object:
     return node.op, [source.removesuffix(":0") for source in node.input]
 
 
-def same_nodes(first: Path, second: Path, view: Callable[[tf.compat.v1.NodeDef], object] = whole_node) -> bool:
-    """Whether two GraphDef files hold the same nodes, in any order."""
+def same_nodes(
+    first: Path, second: Path, view: Callable[[tf.compat.v1.NodeDef], object] = whole_node, in_order: bool = False
+) -> bool:
+    """Whether two GraphDef files hold the same nodes."""
 
-    def nodes(path: Path) -> dict[str, object]:
-        return {node.name: view(node) for node in inference.read_graph(path).node}
+    def nodes(path: Path) -> object:
+        by_name = {node.name: view(node) for node in inference.read_graph(path).node}
+        return list(by_name.items()) if in_order else by_name
 
     filecmp.clear_cache()
     return filecmp.cmp(first, second, shallow=False) or in_child(lambda: nodes(first) == nodes(second))

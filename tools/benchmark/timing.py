@@ -12,6 +12,7 @@ from pathlib import Path
 from tools.benchmark.isolation import ChildFailedError, ChildTimedOutError, in_child, last_line
 
 Command = Sequence[str | Path]
+PATIENCE = 4.0  # Seconds, after which no further run starts.
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,14 @@ class Timer:
     cap: float
     runs: int | None
 
-    def best(self, run: Callable[[], Timing], patience: float) -> Timing:
-        """The fastest of three runs, of more when they take a tenth of `patience`, or of fewer when they exceed it."""
+    def best(self, run: Callable[[], Timing], at_least: float) -> Timing:
+        """The fastest of three runs, of more until they take `at_least` seconds, or of fewer when they are slow."""
         timings: list[Timing] = []
         spent = 0.0
         while True:
             timings.append(run())
             spent += timings[-1].seconds
-            enough = spent > patience or (len(timings) >= 3 and spent > patience / 10)
+            enough = spent > PATIENCE or (len(timings) >= 3 and spent > at_least)
             if not timings[-1].finished:
                 return timings[-1]
             if len(timings) == self.runs if self.runs else enough:
@@ -58,7 +59,7 @@ class Timer:
             return Timing(seconds)
 
         def run_and_save() -> Timing:
-            timing = self.best(run, patience=0.3)
+            timing = self.best(run, at_least=0.1)
             if isinstance(results[0], bytes):
                 output.write_bytes(results[0])
             elif hasattr(results[0], "SerializeToString"):
@@ -85,7 +86,7 @@ class Timer:
             seconds, peak = process.stdout.split()
             return Timing(float(seconds), int(peak))
 
-        return self.best(run, patience=4.0)
+        return self.best(run, at_least=0.4)
 
 
 def remove(path: Path) -> None:

@@ -24,15 +24,26 @@ def row(bench: Bench, workload: Workload) -> dict[str, str]:
         lambda: graph_transforms.TransformGraph(graph, ["x"], ["y"], [pipelines.DEPLOYMENT]),
         lambda: tf.compat.v1.GraphDef.FromString(pipelines.original(graph.SerializeToString(), pipelines.DEPLOYMENT)()),
     )
+    same = bench.check(race, lambda: same_as_binding(bench, workload))
+    result = bench.our_output.read_bytes() if race.ours.finished else b""
+    floor = bench.timer.call(
+        lambda: (graph.SerializeToString(), type(graph).FromString(result)), bench.scratch / "floor"
+    )
     return {
         "Model": workload.name,
         "Ours": tables.elapsed(race.ours),
         "Original": tables.elapsed(race.peer),
         "Speed-up": race.speedup,
-        "Same nodes as our binding gives": bench.check(race, lambda: same_as_binding(bench, workload)),
+        "Floor": tables.elapsed(floor),
+        "Ours / floor": tables.times(race.ours.seconds / floor.seconds) if race.ours.finished else "-",
+        "Same nodes as our binding gives": same,
     }
 
 
 def run(bench: Bench) -> None:
     rows = [row(bench, workload) for workload in bench.selected(workloads.STANDARD)]
-    tables.show("The deployment recipe, TransformGraph on GraphDef objects", rows)
+    tables.show(
+        "The deployment recipe, TransformGraph on GraphDef objects",
+        rows,
+        "The floor is what Python's protobuf takes to serialise the input and parse the result.",
+    )

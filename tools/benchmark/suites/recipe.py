@@ -1,9 +1,11 @@
 """The deployment recipe: the binding beside the original and the floor, and the command's peak memory."""
 
+import statistics
+
 import numpy as np
 
 from tools.benchmark import checks, inference, pipelines, tables, workloads
-from tools.benchmark.bench import Bench
+from tools.benchmark.bench import Bench, Race
 from tools.benchmark.isolation import in_child
 from tools.benchmark.timing import Timing
 from tools.benchmark.workloads import Workload
@@ -20,12 +22,12 @@ def floor(bench: Bench, weight_bytes: int) -> Timing:
     return bench.timer.call(lambda: weights * np.float32(1.5), bench.scratch / "floor")
 
 
-def speed_row(bench: Bench, workload: Workload) -> dict[str, str]:
+def speed_row(bench: Bench, workload: Workload) -> tuple[Race, dict[str, str]]:
     job = workload.path.read_bytes(), pipelines.DEPLOYMENT
     nodes, weight_bytes = in_child(lambda: census(workload))
     race = bench.race_calls(workload.name, pipelines.ours(*job), pipelines.original(*job))
     least = floor(bench, weight_bytes)
-    return {
+    return race, {
         "Model": workload.name,
         "Nodes": f"{nodes:,}",
         "Size": tables.size(len(job[0])),
@@ -52,12 +54,16 @@ def memory_row(bench: Bench, workload: Workload, fixed: Timing) -> dict[str, str
 
 
 def run(bench: Bench) -> None:
-    chosen = bench.selected(workloads.STANDARD)
+    chosen = bench.selected([*workloads.STANDARD, *workloads.UNSEEN])
     if not chosen:
         return
+    races, rows = zip(*(speed_row(bench, workload) for workload in chosen), strict=True)
+    ratios = [race.ratio for race in races if race.ratio and race.label != workloads.TINY.name]
+    mean = tables.times(statistics.geometric_mean(ratios)) if ratios else "-"
     tables.show(
         "The deployment recipe, native binding",
-        [speed_row(bench, workload) for workload in chosen],
+        rows,
+        f"Geometric mean of the {len(ratios)} large models: **{mean}**.",
         "The floor is one scaled copy of the weights into fresh memory, by NumPy on one thread. " + checks.ERROR_NOTE,
     )
     fixed = command(bench, workloads.TINY)

@@ -12,7 +12,8 @@ from tools.benchmark.workloads import Workload
 
 LEGEND = (
     "Each cell is the original's time over ours. `>`: the original was stopped at the time cap, so this is a lower "
-    "bound, and counts as such in the mean. `fails`: the original fails, and the cell is left out of the mean."
+    "bound, and counts as such in the mean. `fails`: the original fails, and the cell is left out of the mean. "
+    "So is a cell in brackets, where the transform finds nothing to change; it counts for the minimum."
 )
 CHECKS = (
     "Unmarked results have the same nodes as the original's. Otherwise: `r`, run against the untouched model; `s`, the "
@@ -41,38 +42,50 @@ def judge(bench: Bench, race: Race, case: Case, workload: Workload) -> Verdict:
     return Verdict(True, "s" if workload.sample else "r") if verdict.passed else verdict
 
 
-def measure(bench: Bench, label: str, case: Case, workload: Workload, graph: bytes) -> tuple[Race, str]:
+def measure(bench: Bench, label: str, case: Case, workload: Workload, graph: bytes) -> tuple[Race, str, bool]:
+    """The race, its cell in the table, and whether the transform changed the model."""
     job = case.prepare(graph, bench.scratch)
     race = bench.race_calls(label, pipelines.ours(*job), pipelines.original(*job))
     if race.peer is None or not race.ours.finished:
-        return race, tables.elapsed(race.ours)
+        return race, tables.elapsed(race.ours), False
+    given = bench.scratch / "given"
+    given.write_bytes(job[0])
+    changes = not checks.same_nodes(bench.our_output, given, in_order=True)
     mark = bench.check(race, lambda: judge(bench, race, case, workload))
-    return race, f"{'fails' if race.peer.failure else race.speedup} {mark}".strip()
+    cell = f"{'fails' if race.peer.failure else race.speedup} {mark}".strip()
+    return race, cell if changes else f"({cell})", changes
 
 
 def matrix(bench: Bench, title: str, columns: Sequence[Workload]) -> None:
     rows = {case.name: {"Transform": case.name} for case in CASES}
     ratios: dict[str, list[float]] = {}
+    of_changes: dict[str, list[float]] = {}
     for workload in columns:
         chosen = {label: case for case in CASES if bench.selects(label := f"{workload.name}/{case.name}")}
         graph = workload.path.read_bytes() if chosen else b""
         for label, case in chosen.items():
             try:
-                race, rows[case.name][workload.name] = measure(bench, label, case, workload, graph)
+                race, rows[case.name][workload.name], changes = measure(bench, label, case, workload, graph)
             except ChildFailedError as error:
                 bench.fault(label, str(error))
                 continue
             if race.ratio:
                 ratios.setdefault(workload.name, []).append(race.ratio)
+            if race.ratio and changes:
+                of_changes.setdefault(workload.name, []).append(race.ratio)
 
     table = [row for row in rows.values() if len(row) > 1]
-    if not ratios:
+    if not of_changes:
         tables.show(title, table)
         return
-    for name, reduce in ("**Geometric mean**", statistics.geometric_mean), ("**Minimum**", min):
-        table.append({"Transform": name} | {column: tables.times(reduce(values)) for column, values in ratios.items()})
-    every = [ratio for values in ratios.values() for ratio in values]
-    overall = f"Geometric mean of all {len(every)} ratios: **{tables.times(statistics.geometric_mean(every))}**."
+    for name, reduce, counted in (
+        ("**Geometric mean**", statistics.geometric_mean, of_changes),
+        ("**Minimum**", min, ratios),
+    ):
+        table.append({"Transform": name} | {column: tables.times(reduce(values)) for column, values in counted.items()})
+    every = [ratio for values in of_changes.values() for ratio in values]
+    mean = tables.times(statistics.geometric_mean(every))
+    overall = f"Geometric mean of the {len(every)} cases that change the model: **{mean}**."
     tables.show(title, table, overall, LEGEND, CHECKS)
 
 
