@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Both are read once, as TensorFlow loads. oneDNN rewrites graphs at run time, differently on each CPU.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -8,6 +9,8 @@ os.environ["GRAPH_TRANSFORMS_SELF_CHECK"] = "1"  # After each transform, both en
 import pytest
 import tensorflow as tf
 
+# A shell's `&` makes a program ignore Ctrl-C, and so would the commands that some tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("support")
 
 

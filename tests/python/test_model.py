@@ -25,7 +25,7 @@ IMAGES = np.random.RandomState(0).rand(3, 8, 8, 1).astype(np.float32)
 
 def dense(net):
     """y = relu(x @ w) * 2, loaded from a GraphDef."""
-    tf.multiply(tf.nn.relu(net.dense(net.input(None, 3)), name="relu"), 2.0, name="y")
+    tf.raw_ops.Mul(x=tf.nn.relu(net.dense(net.input(None, 3)), name="relu"), y=2.0, name="y")
     return load(v1.get_default_graph().as_graph_def())
 
 

@@ -98,10 +98,16 @@ CENTERED = "Mean Sub Square Mean AddV2 Rsqrt Mul"
 
 
 def layer_norm(net, x, axes=(-1,)):
-    depth = x.shape[-1]
-    return tf.nn.batch_normalization(
-        x, *tf.nn.moments(x, axes, keepdims=True), net.weights(depth), net.scale(depth), 1e-3
-    )
+    """With the variance as tf.nn.moments spells it up to 2.21."""
+    depth, mean = x.shape[-1], tf.reduce_mean(x, axes, keepdims=True)
+    variance = tf.reduce_mean(tf.math.squared_difference(x, tf.stop_gradient(mean)), axes, keepdims=True)
+    return tf.nn.batch_normalization(x, mean, variance, net.weights(depth), net.scale(depth), 1e-3)
+
+
+def test_the_moments_of_any_release_are_centred_once(net):
+    x = net.input(None, 3, 8)
+    y = tf.nn.batch_normalization(x, *tf.nn.moments(x, [-1], keepdims=True), net.weights(8), net.scale(8), 1e-3)
+    assert "center_before_scaling" in net.transform("optimize_for_inference", y=y).rules()
 
 
 def test_layer_norm_centres_once(net):
