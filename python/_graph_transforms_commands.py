@@ -3,6 +3,7 @@
 This is outside the package, whose import fails beside the wrong TensorFlow: a command says that without a traceback.
 """
 
+import atexit
 import importlib
 import os
 import signal
@@ -26,6 +27,7 @@ def _run(name: str) -> None:
     program = getattr(_load("_loader", name).native, name)
     code = program([os.fsencode(argument) for argument in sys.argv[1:]])
     try:
+        atexit._run_exitfuncs()  # Tracing a Keras model leaves temporary files to them.
         print(end="", flush=True)  # What a plugin has printed.
     finally:
         os._exit(code)  # The output is complete, and unloading TensorFlow is slow.
@@ -52,4 +54,7 @@ def strip_pruning_vars() -> None:
 
 
 def export_graphs() -> None:
-    _load("batch.command", "export_graphs").main()
+    try:
+        _load("batch.command", "export_graphs").main()
+    except KeyboardInterrupt:  # While it starts.
+        sys.exit(130)

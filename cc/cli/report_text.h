@@ -12,7 +12,7 @@ namespace graph_transforms {
 std::string RunText(const Report& report, const Options& options);
 
 // Sizes and op counts before and after, the time of each transform, and the result of verification.
-std::string ReportTable(const Report& report);
+std::string ReportTable(const Report& report, bool has_real_inputs);
 std::string MaskedTable(const Report& report);
 std::string DeclinedLines(const Report& report);
 std::string NoteLines(const Report& report);

@@ -107,12 +107,11 @@ int ParseFlagsAndSummarizeGraph(const std::vector<std::string>& arguments) {
                           "a GraphDef (binary or text), a SavedModel folder, a checkpoint, or a Keras file"},
                          {"signature", &signature, "KEY", kSignatureHelp},
                          {"tags", &tags, "A,B", kTagsHelp},
-                         {"format", &format, "FORMAT", "text (default) or json"},
+                         {"format", &format, "text|json", "how to print it (default: text)", Option::kChoice},
                          {"print_structure", &print_structure, "", "also prints every node, in execution order"}}};
 
   return RunProgram(program, arguments, [&](const std::vector<std::string>&) {
     if (in_graph.empty()) throw Invalid("--in_graph is required");
-    if (format != "text" && format != "json") throw Invalid("--format must be text or json, not '", format, "'");
     if (format == "json" && print_structure) throw Invalid("--print_structure is for --format=text");
     DanglingEdges dangling;
     const Model model = ReadModelToSummarize(in_graph, signature, SplitNames(tags), dangling);

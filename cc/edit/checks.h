@@ -18,7 +18,7 @@ PartialShape ShapeOf(const Operand& operand, Shapes& shapes);
 // For an op that is not loaded, as many as are seen to be used.
 int VisibleOutputCount(const Node& node);
 
-// Fails if there is no such op, and suggests similar names.
+// Fails if there is no such op.
 const OpDef& DefinitionOf(std::string_view op);
 // As the op's definition spells it: "list(int)", say.
 std::string TypeOfAttr(std::string_view op, std::string_view key);

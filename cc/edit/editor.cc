@@ -107,8 +107,7 @@ void Editor::Replace(Output old, const Operand& replacement) {
   CheckNoCycle(replacement, *old);
   CheckCanStandFor(replacement, old, rw_.shapes());
 
-  const std::vector<int> ports = old->ReadPorts();
-  const bool has_other_ports = old.port > 0 || old->roles().higher_port || (!ports.empty() && ports.back() > 0);
+  const bool has_other_ports = old.port > 0 || old->UsesHigherPort();
   if (has_other_ports && IsOutput(old)) {
     throw Invalid("'", SpellEdge(old), "' cannot be replaced: it is an output, and its node has others in use. ",
                   "Choose new outputs instead");
@@ -134,7 +133,7 @@ void Editor::ReplaceOnePort(Output old, Output replacement) {
 }
 
 // The stored shapes from here on may no longer hold, and TensorFlow refuses a graph in which they do not.
-void Editor::NoteNewMeaning(Node& changed) {
+void Editor::ForgetShapesFrom(Node& changed) {
   for (std::vector<Node*> pending = {&changed}; !pending.empty();) {
     Node& node = *pending.back();
     pending.pop_back();
@@ -163,7 +162,7 @@ void Editor::SetInput(Node& node, int slot, const Operand& operand) {
   node.SetInput(slot, Place(operand, {old}));
   if (ConstBehind(old)) rw_.InheritConstantControls(node, old);
   rw_.RemoveIfUnused(*old);
-  NoteNewMeaning(node);
+  ForgetShapesFrom(node);
 }
 
 void Editor::SetAttr(Node& node, std::string_view key, const AttrValue& value) {
@@ -178,7 +177,7 @@ void Editor::SetAttr(Node& node, std::string_view key, const AttrValue& value) {
   }
   if (draft.node().FindAttr(key) == node.FindAttr(key)) return;
   node.SetAttr(key, value);
-  NoteNewMeaning(node);
+  ForgetShapesFrom(node);
 }
 
 void Editor::SetValue(Output constant, const Tensor& value) {
@@ -195,6 +194,7 @@ void Editor::SetValue(Output constant, const Tensor& value) {
     throw Invalid("'", SpellEdge(constant), "' has other readers; set_input() gives one of them a value of its own");
   }
   source->SetValue(value);
+  if (!IsFloat(value.dtype()) || value.rank() == 0) ForgetShapesFrom(*source);  // Weights decide no shape.
 }
 
 void Editor::Rename(Node& node, std::string_view name) {

@@ -43,7 +43,7 @@ class Editor {
   // The operand as a tensor that a node with these other inputs can read.
   Output Place(const Operand& operand, absl::Span<const Output> beside);
   void ReplaceOnePort(Output old, Output replacement);
-  void NoteNewMeaning(Node& node);
+  void ForgetShapesFrom(Node& node);
 
   Rewriter& rw_;
   Node* const matched_;

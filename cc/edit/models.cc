@@ -7,6 +7,7 @@
 #include "cc/edit/editor.h"
 #include "cc/edit/importing.h"
 #include "cc/freeze/signatures.h"
+#include "cc/freeze/state.h"
 #include "cc/graph/order.h"
 #include "cc/graph/writer.h"
 #include "cc/passes/prune.h"
@@ -129,7 +130,7 @@ Model EmptyModelFor(const Model& model, int producer) {
   empty.graph = std::make_unique<Graph>();
   empty.graph->SetProducer(producer);
   empty.tags = model.tags;
-  empty.signatures[model.signatures.begin()->first].set_method_name("tensorflow/serving/predict");
+  empty.signatures[model.signatures.begin()->first].set_method_name(kPredictMethod);
   return empty;
 }
 
@@ -140,6 +141,11 @@ void Assemble(Model& joined, std::initializer_list<Part*> parts) {
     part->AddNames(names);
   }
   ListSignature(joined, names);
+  // Where a graph has marked initialisers, reading it again looks for no others.
+  const std::vector<Node*> initializers = joined.graph->interface().Nodes(Interface::kInitializers);
+  if (std::any_of(initializers.begin(), initializers.end(), LoadsModel)) {
+    for (Node* node : initializers) node->SetBool(kLoadsModelAttr, true);
+  }
   joined.graph->library().KeepOnlyNeededBy(*joined.graph);
 }
 
@@ -194,11 +200,11 @@ void SetOutputs(Model& model, const std::vector<std::pair<std::string, Output>>&
   SignatureDef& signature = OnlySignature(model);
   const SignatureDef old = signature;
   signature.clear_outputs();
-  signature.set_method_name("tensorflow/serving/predict");
+  signature.set_method_name(kPredictMethod);
 
   std::vector<Node*> fetched;
   for (const auto& [key, tensor] : outputs) fetched.push_back(tensor.node);
-  NodeMap<bool> needed = Ancestors(fetched, [](const Node&) { return false; });
+  NodeMap<bool> needed = Ancestors(fetched);
   for (const auto& [key, info] : old.inputs()) {
     if (info.has_name() && !needed[*SignatureTensor(graph, info.name())]) signature.mutable_inputs()->erase(key);
   }

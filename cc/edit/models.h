@@ -18,7 +18,7 @@ Model SeparateCopy(const Model& model);
 void SetOutputs(Model& model, const std::vector<std::pair<std::string, Output>>& outputs);
 
 // Feeds outputs of `first` to inputs of `second`, both of which come from SeparateCopy. `links` has the key of the
-// output for each input's key. Without links, equal keys pair up, or else the only output and the only input.
+// output for each input's key. Without links, the only output feeds the only input, or else equal keys pair up.
 // The inputs and outputs that are left over are those of the result.
 Model Connect(Model first, Model second, std::map<std::string, std::string> links);
 

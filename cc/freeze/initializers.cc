@@ -50,12 +50,14 @@ class Finder {
   }
   bool has_state_to_set() const { return !used_.empty(); }
 
-  // Returns whether the graph has one.
-  bool ListMarkedInitializer() {
-    const auto marked = std::find_if(candidates_.begin(), candidates_.end(),
-                                     [](const Node* node) { return node->FindAttr(kLoadsModelAttr); });
-    if (marked != candidates_.end()) List(**marked);
-    return marked != candidates_.end();
+  // Returns whether the graph has any. It has several if it was put together from several models.
+  bool ListMarkedInitializers() {
+    std::vector<Node*> marked;
+    std::copy_if(candidates_.begin(), candidates_.end(), std::back_inserter(marked), LoadsModel);
+    for (const Node* node : marked) List(*node);
+    NodeMap<bool> behind = Ancestors(marked);
+    Ignore(StateUsedBy(graph_, behind));
+    return !marked.empty();
   }
 
   // Lists the nodes of this kind, or that call one, which touch state in use that nothing listed so far sets.
@@ -73,7 +75,7 @@ class Finder {
 
   void ListFilePaths() {
     Interface& interface = graph_.interface();
-    NodeMap<bool> behind = Ancestors(interface.Nodes(Interface::kInitializers), [](const Node&) { return false; });
+    NodeMap<bool> behind = Ancestors(interface.Nodes(Interface::kInitializers));
     for (const Node* node : candidates_) {
       const bool is_path = node->Is("PlaceholderWithDefault") && node->attr("dtype").type() == tensorflow::DT_STRING;
       if (behind[*node] && is_path) interface.Add(Interface::kAssetPaths, node->name());
@@ -138,17 +140,16 @@ class Finder {
 void ListTableInitializers(Graph& graph) {
   if (!MayHaveTables(graph) && !MayHaveVariables(graph)) return;
   Finder finder(graph);
-  if (!finder.ListMarkedInitializer()) {
-    finder.ListWriters(FillsTable, /*by_group=*/true);
-    finder.ListWriters(InsertsIntoTable, /*by_group=*/true);
-  }
+  const bool was_frozen_here = finder.ListMarkedInitializers();
+  finder.ListWriters(FillsTable, /*by_group=*/true);
+  if (!was_frozen_here) finder.ListWriters(InsertsIntoTable, /*by_group=*/true);
   finder.ListFilePaths();
 }
 
 void ListStateInitializers(Graph& graph, const StateKeys& saved) {
   if (!MayHaveVariables(graph)) return;
   const std::vector<Node*> listed = graph.interface().Nodes(Interface::kInitializers);
-  if (std::any_of(listed.begin(), listed.end(), [](Node* node) { return node->FindAttr(kLoadsModelAttr); })) return;
+  if (std::any_of(listed.begin(), listed.end(), LoadsModel)) return;
   // TensorFlow calls a variable's initialiser <variable>/Assign.
   const auto initializes = [](const Node& node) {
     const Node* variable = VariableAssignedBy(node);

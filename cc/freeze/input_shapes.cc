@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "cc/passes/prune.h"
 #include "cc/passes/shape_errors.h"
+#include "cc/rewrite/shapes.h"
 
 namespace graph_transforms {
 namespace {
@@ -45,17 +46,6 @@ std::optional<Dims> ParseShape(std::string_view text) {
     if (!absl::SimpleAtoi(size, &dims.emplace_back()) || dims.back() < -1) return std::nullopt;
   }
   return dims;
-}
-
-std::optional<Dims> MergeShapes(const PartialShape& a, const Dims& b) {
-  if (!a) return b;
-  if (a->size() != b.size()) return std::nullopt;
-  Dims both = b;
-  for (size_t axis = 0; axis < both.size(); ++axis) {
-    if (both[axis] < 0) both[axis] = (*a)[axis];
-    if ((*a)[axis] >= 0 && (*a)[axis] != both[axis]) return std::nullopt;
-  }
-  return both;
 }
 
 bool PinShape(Node& placeholder, const Dims& shape) {

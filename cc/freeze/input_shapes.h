@@ -11,9 +11,6 @@ namespace graph_transforms {
 // Sizes with commas between them, as in "-1,224,224,3". Nothing if the text is anything else.
 std::optional<Dims> ParseShape(std::string_view text);
 
-// What both shapes say together. Nothing if they contradict each other.
-std::optional<Dims> MergeShapes(const PartialShape& a, const Dims& b);
-
 // Narrows a placeholder's shape, and returns whether that changed it. Refuses a shape that contradicts its own.
 bool PinShape(Node& placeholder, const Dims& shape);
 

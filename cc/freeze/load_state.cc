@@ -11,10 +11,6 @@
 namespace graph_transforms {
 namespace {
 
-NodeMap<bool> NodesBehind(std::vector<Node*> roots) {
-  return Ancestors(std::move(roots), [](const Node&) { return false; });
-}
-
 // A node that changes state while the model loads.
 struct Writer {
   Node* node;
@@ -70,7 +66,7 @@ class StateLoader {
   }
 
   std::vector<Writer> WritersBehind(const std::vector<std::string>& roots, bool restores) {
-    NodeMap<bool> behind = NodesBehind(NodesNamed(roots));
+    NodeMap<bool> behind = Ancestors(NodesNamed(roots));
     std::vector<Writer> writers;
     for (Node& node : graph_) {
       if (behind[node] && !StateKeyOf(node) && rw_.effects().Of(node) == Effect::kWrite) {
@@ -88,7 +84,7 @@ class StateLoader {
     for (const Output& edge : node.controls()) sources.push_back(edge.node);
     if (std::all_of(sources.begin(), sources.end(), [&](Node* s) { return rw_.effects().UpTo(*s) == Effect::kNone; }))
       return true;
-    NodeMap<bool> behind = NodesBehind(sources);
+    NodeMap<bool> behind = Ancestors(sources);
     return StateUsedBy(graph_, behind).count(*StateKeyOf(*variable)) == 0;
   }
 
@@ -114,7 +110,7 @@ class StateLoader {
     NodeMap<bool> taken, reached;
     StateKeys set;
     for (bool grew = true; std::exchange(grew, false);) {
-      reached = NodesBehind(roots);
+      reached = Ancestors(roots);
       const StateKeys used = StateUsedBy(graph_, reached);
       for (const Writer& writer : writers) {
         const bool opaque = writer.touched.empty() && !writer.node->op_info().is_standard();
@@ -180,8 +176,8 @@ class StateLoader {
   // A loader restores before it runs the main op, so whatever there uses restored state must wait for `restored`.
   // What the outputs share with the main op is copied, or each call would restore again. Returns the writers to run.
   std::vector<Node*> RunAfter(Node& restored, std::vector<Node*> writers) {
-    NodeMap<bool> in_main_op = NodesBehind(writers),
-                  shared = NodesBehind(graph_.interface().Nodes(Interface::kOutputs));
+    NodeMap<bool> in_main_op = Ancestors(writers),
+                  shared = Ancestors(graph_.interface().Nodes(Interface::kOutputs));
     NodeMap<Node*> waiting;  // The node itself or its copy, if it depends on restored state.
     std::vector<Node*> dependents;
     for (Node* node : TopologicalOrder(graph_)) {

@@ -108,7 +108,7 @@ class Search {
 
 }  // namespace
 
-UpdatedVariables SortUpdatedVariables(const Graph& graph, const FrozenVariables& frozen) {
+UpdatedVariables ClassifyUpdatedVariables(const Graph& graph, const FrozenVariables& frozen) {
   return Search(graph, frozen).Result();
 }
 

@@ -12,6 +12,6 @@ struct UpdatedVariables {
 
 // Classifies the frozen variables that marked nodes (see freezing.h) need, by following values back from the outputs,
 // through functions too.
-UpdatedVariables SortUpdatedVariables(const Graph& graph, const FrozenVariables& frozen);
+UpdatedVariables ClassifyUpdatedVariables(const Graph& graph, const FrozenVariables& frozen);
 
 }  // namespace graph_transforms

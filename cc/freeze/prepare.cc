@@ -9,7 +9,7 @@
 #include "cc/freeze/key_names.h"
 #include "cc/freeze/likely_ends.h"
 #include "cc/freeze/load_state.h"
-#include "cc/freeze/object_graph.h"
+#include "cc/freeze/saved_objects.h"
 #include "cc/freeze/saver.h"
 #include "cc/freeze/signatures.h"
 #include "cc/freeze/training_graphs.h"
@@ -65,7 +65,9 @@ Ends AllEnds(Model& model, const Selection& selection) {
 }
 
 void Remember(const Model& model, Original* original) {
-  if (original) *original = {std::make_unique<Graph>(*model.graph), model.restore, model.init_ops, model.assets};
+  if (!original) return;
+  *original = {std::make_unique<Graph>(*model.graph), model.restore, model.init_ops, model.assets};
+  if (model.restore) original->checkpoint_stamp = StampOfCheckpoint(model.restore->checkpoint);
 }
 
 // The model's own inputs, where the user lists none: those that the outputs need.
@@ -73,7 +75,7 @@ std::vector<std::string> ImpliedInputs(Model& model, const std::vector<std::stri
   Graph& graph = *model.graph;
   std::vector<Node*> roots;
   for (const std::string& name : outputs) roots.push_back(&graph.Get(TensorName::Parse(name).node, "output"));
-  NodeMap<bool> needed = Ancestors(roots, [](const Node&) { return false; });
+  NodeMap<bool> needed = Ancestors(roots);
   const std::vector<std::string> names = AllEnds(model, {}).inputs;
   const absl::flat_hash_set<std::string> keys(names.begin(), names.end());
   std::vector<std::string> inputs;
@@ -114,7 +116,7 @@ void FindInitializers(Model& model, const std::vector<std::string>& outputs, boo
   for (const std::string& name : outputs) interface.Add(Interface::kOutputs, WithoutKey(name));
   if (is_graph_file) ListTableInitializers(graph);
   if (Node* restore = graph.Find(TensorName::Parse(model.restore->op).node)) {
-    NodeMap<bool> saver = Ancestors({restore}, [](const Node&) { return false; });
+    NodeMap<bool> saver = Ancestors({restore});
     ListStateInitializers(graph, StateUsedBy(graph, saver));
   }
   AddNew(model.init_ops, interface.Names(Interface::kInitializers));
@@ -159,6 +161,14 @@ void CutAndInline(Model& model, Selection& wanted, Remarks& remarks, Original* o
   if (named_outside_calls) return;
   graph.interface().Clear();
   NameListedTensors(model, wanted.inputs, wanted.outputs);
+  // The original must do without those inputs too, as the tables behind them will not be filled.
+  if (!wanted.inputs.empty()) {
+    graph.interface().Set(Interface::kInputs, wanted.inputs);
+    graph.interface().Set(Interface::kOutputs, wanted.outputs.empty() ? AllEnds(model, {}).outputs : wanted.outputs);
+    graph.interface().RequireInputs(true);
+    StopWaitingForUnlistedInputs(rw);
+    graph.interface().Clear();
+  }
   Remember(model, original);
 }
 

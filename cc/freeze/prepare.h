@@ -23,10 +23,14 @@ struct Selection {
 
 // The model before freezing and transforms, for verification. Its inputs and outputs already have their final names.
 struct Original {
-  std::unique_ptr<Graph> graph;
+  OwnedGraph graph;
   std::optional<Restore> restore;
   std::vector<std::string> init_ops;
   std::vector<Asset> assets;
+  std::string checkpoint_stamp = {};
+
+  // Running the original reads its checkpoint again, which training may have replaced since.
+  bool HasItsCheckpoint() const { return !restore || StampOfCheckpoint(restore->checkpoint) == checkpoint_stamp; }
 };
 
 // Sets the graph's interface. A SavedModel or checkpoint is also cut to that and inlined, but keeps its variables.

@@ -48,7 +48,7 @@ SignatureDef SignatureOfInterface(const Model& model, Remarks& remarks) {
   Graph& graph = *model.graph;
   Interface& interface = graph.interface();
   SignatureDef signature;
-  signature.set_method_name("tensorflow/serving/predict");
+  signature.set_method_name(kPredictMethod);
   Shapes shapes(graph);
   std::vector<Node*> fetched;
   for (const std::string& name : interface.Names(Interface::kOutputs)) {

@@ -28,6 +28,7 @@ Node* VariableAssignedBy(const Node& node);
 
 // Marks the initialiser that freezing makes. Unlike that of a training graph, it gives variables their saved values.
 inline constexpr std::string_view kLoadsModelAttr = "_loads_model";
+inline bool LoadsModel(const Node* node) { return node->FindAttr(kLoadsModelAttr); }
 
 struct CheckpointEntry {
   std::string key;

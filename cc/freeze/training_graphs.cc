@@ -99,8 +99,7 @@ class TrainingParts {
       if (IsOptimizerStep(*node) || IsSummary(*node) || IsLossOp(*node)) training.push_back(node);
     }
     if (layers.empty()) return;
-    const auto never = [](const Node&) { return false; };
-    NodeMap<bool> before_layer = Ancestors(layers, never), before_training = Ancestors(training, never);
+    NodeMap<bool> before_layer = Ancestors(layers), before_training = Ancestors(training);
     for (const Node* source : order_) {
       if (!IsSource(*source)) continue;
       const std::set<int> features = PortsReadBy(before_layer, *source);

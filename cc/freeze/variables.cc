@@ -1,5 +1,8 @@
 #include "cc/freeze/variables.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "cc/freeze/needed_state.h"
 #include "cc/graph/order.h"
 #include "cc/passes/prune.h"
@@ -7,11 +10,10 @@
 namespace graph_transforms {
 namespace {
 
-Node* ModelInitializer(const Graph& graph) {
-  for (Node* node : graph.interface().Nodes(Interface::kInitializers)) {
-    if (node->FindAttr(kLoadsModelAttr)) return node;
-  }
-  return nullptr;
+std::vector<Node*> ModelInitializers(const Graph& graph) {
+  std::vector<Node*> nodes = graph.interface().Nodes(Interface::kInitializers);
+  nodes.erase(std::remove_if(nodes.begin(), nodes.end(), std::not_fn(LoadsModel)), nodes.end());
+  return nodes;
 }
 
 // A saver may reshape or cast what it reads, and a main op may fill a variable.
@@ -40,9 +42,9 @@ struct StartingValues {
 
   explicit StartingValues(Rewriter& rw) {
     const Graph& graph = rw.graph();
-    Node* initializer = ModelInitializer(graph);
-    if (!initializer) return;
-    NodeMap<bool> behind = Ancestors({initializer}, [](const Node&) { return false; });
+    const std::vector<Node*> initializers = ModelInitializers(graph);
+    if (initializers.empty()) return;
+    NodeMap<bool> behind = Ancestors(initializers);
     for (Node& node : graph) {
       const Node* variable = behind[node] ? VariableAssignedBy(node) : nullptr;
       if (!variable || node.listed() || node.HasDataReaders()) continue;
@@ -73,11 +75,10 @@ struct StartingValues {
 
 void RemoveIdleInitializer(Rewriter& rw) {
   Interface& interface = rw.graph().interface();
-  const Node* ours = ModelInitializer(rw.graph());
   std::vector<std::string> kept;
   for (const std::string& name : interface.ListedNames(Interface::kInitializers)) {
     Node& node = *rw.graph().GetTensor(interface.CurrentName(name), "initialiser");
-    if (&node != ours || rw.effects().UpTo(node) == Effect::kWrite) kept.push_back(name);
+    if (!LoadsModel(&node) || rw.effects().UpTo(node) == Effect::kWrite) kept.push_back(name);
   }
   interface.Set(Interface::kInitializers, kept);
 }
@@ -98,7 +99,7 @@ bool FreezeSteadyVariables(Rewriter& rw, Remarks& remarks, absl::FunctionRef<voi
     const FrozenVariables frozen = steady.Freeze(trial, {});
     drop_updates(trial);
     RemoveUnneededNodes(copy);
-    updated = SortUpdatedVariables(copy, frozen);
+    updated = ClassifyUpdatedVariables(copy, frozen);
   } while (!updated.read.empty());
 
   steady.Freeze(rw, updated.unread);
@@ -142,7 +143,7 @@ StateKeys VariablesNeverSet(const Graph& original) {
     unset.insert(key);
   }
   RemoveUnneededNodes(graph);
-  const UpdatedVariables updated = SortUpdatedVariables(graph, FreezeVariables(rw, values));
+  const UpdatedVariables updated = ClassifyUpdatedVariables(graph, FreezeVariables(rw, values));
   for (const StateKeys& keys : {updated.read, updated.unread}) {
     for (const std::string& key : keys) unset.erase(key);
   }

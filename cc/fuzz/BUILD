@@ -15,6 +15,7 @@
         "model",
         "npz",
         "range_log",
+        "saved_model",
         "scanner",
     ]
 ]

@@ -78,11 +78,13 @@ class Node {
   void ResetOp(std::string_view op);
 
   const Roles& roles() const { return roles_; }
-  // Whether its result may be set from outside: by the caller, or by an op that updates it in place.
-  bool fed() const { return roles_.fed || overwritten_; }
+  // Whether its result need not follow from its inputs: the caller may feed it, an op may update it in place, or its
+  // inputs may change after it has run.
+  bool fed() const { return roles_.fed || overwritten_ || is_snapshot_; }
   bool listed() const { return fed() || roles_.fetched; }
   bool overwritten() const { return overwritten_; }
   void MarkOverwritten() { overwritten_ = true; }
+  void MarkSnapshot(bool is_snapshot) { is_snapshot_ = is_snapshot; }
 
   // `inputs` are the data inputs alone. These three lists are valid until the node's edges change.
   absl::Span<const Input> inputs() const { return inputs_; }
@@ -94,6 +96,8 @@ class Node {
   std::vector<Output> CopyInputs() const { return {inputs_.begin(), inputs_.end()}; }
   bool HasDataReaders() const;
   bool HasControlReaders() const;
+  // Whether the caller or another node uses any output but the first.
+  bool UsesHigherPort() const;
   // The ports that are read, in ascending order.
   std::vector<int> ReadPorts() const;
   // The only data edge out of the node, if there is just one and it is from port 0.
@@ -165,7 +169,7 @@ class Node {
   const Op* op_;
   int id_;
   Roles roles_;
-  bool removed_ = false, overwritten_ = false;
+  bool removed_ = false, overwritten_ = false, is_snapshot_ = false;
   Node *previous_ = nullptr, *next_ = nullptr;  // In graph order.
   absl::InlinedVector<Input, 2> inputs_;
   std::vector<Input> controls_;

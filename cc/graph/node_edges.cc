@@ -20,6 +20,10 @@ bool Node::HasControlReaders() const {
   return std::any_of(uses_.begin(), uses_.end(), [](const Use& use) { return use.is_control(); });
 }
 
+bool Node::UsesHigherPort() const {
+  return roles_.higher_port || std::any_of(uses_.begin(), uses_.end(), [](const Use& use) { return use.port > 0; });
+}
+
 std::vector<int> Node::ReadPorts() const {
   std::vector<int> ports;
   for (const Use& use : uses()) {

@@ -1,5 +1,7 @@
 #include "cc/inspect/benchmark.h"
 
+#include "cc/rewrite/shapes.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -20,16 +22,11 @@ constexpr int kLongestStepSeconds = 600;
 
 // Takes the sizes that the user gave, where the model allows them.
 void Reshape(InputSpec& input, const Dims& given) {
-  Dims dims = input.shape.value_or(given);
-  bool fits = dims.size() == given.size();
-  for (size_t axis = 0; fits && axis < dims.size(); ++axis) {
-    if (dims[axis] < 0) dims[axis] = given[axis];
-    fits = given[axis] < 0 || dims[axis] == given[axis];
-  }
-  if (!fits)
+  const PartialShape dims = MergeShapes(input.shape, given);
+  if (!dims)
     throw Invalid("input '", input.name, "' has shape ", ShapeString(input.shape), ", not ", ShapeString(given));
-  input.likely_shape = dims;
-  if (input.default_value && input.default_value->dims() != dims) input.default_value.reset();
+  input.likely_shape = *dims;
+  if (input.default_value && input.default_value->dims() != *dims) input.default_value.reset();
 }
 
 void ApplyShapesAndTypes(Call& call, const BenchmarkOptions& options) {

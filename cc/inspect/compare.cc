@@ -92,7 +92,14 @@ Model ReadModelToCompare(const std::string& path, const std::string& signature, 
   return model;
 }
 
-std::optional<std::string> FirstDifference(const Graph& actual, const Graph& expected) {
+std::optional<std::string> FirstDifference(const Model& actual_model, const Model& expected_model) {
+  for (const Asset& wanted : expected_model.assets) {
+    for (const Asset& found : actual_model.assets) {
+      if (found.name == wanted.name && !(ReadFile(actual_model.PathOf(found)) == ReadFile(expected_model.PathOf(wanted))))
+        return absl::StrCat("Asset '", wanted.name, "' has other contents than expected");
+    }
+  }
+  const Graph &actual = *actual_model.graph, &expected = *expected_model.graph;
   if (std::optional<std::string> difference = NodesDifference(actual, expected)) return difference;
   for (const auto& wanted : expected.library().functions()) {
     const Function* found = actual.library().Find(wanted->name());

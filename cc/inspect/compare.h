@@ -12,7 +12,7 @@ namespace graph_transforms {
 // A SavedModel or checkpoint is frozen, so that its weights are compared too.
 Model ReadModelToCompare(const std::string& path, const std::string& signature, const std::vector<std::string>& tags);
 
-// The first difference between the graphs' nodes, which are paired by name, or else between their functions.
-std::optional<std::string> FirstDifference(const Graph& actual, const Graph& expected);
+// The first difference between the models' nodes, functions or assets, which are paired by name.
+std::optional<std::string> FirstDifference(const Model& actual, const Model& expected);
 
 }  // namespace graph_transforms

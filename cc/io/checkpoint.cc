@@ -5,6 +5,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cc/graph/proto.h"
@@ -74,12 +76,12 @@ Blob ReadPart(const Path& path) {
 
 std::optional<Path> FindCheckpoint(const Path& path) {
   if (IsFolder(path))
-    return IsFile(path / "checkpoint") ? NamedInStateFile(path / "checkpoint") : OnlyCheckpointIn(path);
+    return IsFile(path / kCheckpointStateFile) ? NamedInStateFile(path / kCheckpointStateFile) : OnlyCheckpointIn(path);
   if (!IsFile(path)) {
     if (IsFile(path.native() + ".index") || IsFile(path.native() + ".meta")) return path;
     return std::nullopt;
   }
-  if (path.filename() == "checkpoint") return NamedInStateFile(path);
+  if (path.filename() == kCheckpointStateFile) return NamedInStateFile(path);
   if (path.extension() == ".index" || absl::StartsWith(path.extension().native(), ".data-"))
     return Path(path).replace_extension();
   if (IsFile(path.native() + ".meta") && path.extension() != ".pb") return path;
@@ -93,6 +95,14 @@ std::vector<Path> CheckpointFiles(const Path& prefix) {
     if (is_part && entry.stem() == prefix.filename()) files.push_back(entry);
   }
   return files;
+}
+
+std::string StampOfCheckpoint(const Path& prefix) {
+  std::string stamp;
+  std::error_code gone;
+  for (const Path& file : CheckpointFiles(prefix))
+    absl::StrAppend(&stamp, fs::file_size(file, gone), "@", fs::last_write_time(file, gone).time_since_epoch().count(), " ");
+  return stamp;
 }
 
 Checkpoint::Checkpoint(Path prefix) : prefix_(std::move(prefix)) {
@@ -185,14 +195,15 @@ Tensor Checkpoint::ReadWhole(const std::string& key) {
 
 Tensor Checkpoint::ReadSlice(const std::string& key, const std::string& slice) {
   const auto entry = Parse<tf::BundleEntryProto>(reader_->value());
+  // A slice is spelt "SIZE SIZE ... EXTENTS". TensorFlow's parser aborts on sizes that no tensor can have.
+  const PartialShape shape = ShapeOf(entry.shape());
+  const std::string sizes = slice.substr(0, slice.rfind(' '));
+  if (!shape || ElementCount(*shape) < 0 || sizes != absl::StrJoin(*shape, " ")) {
+    throw Invalid("it has shape ", ShapeString(shape), ", but the graph expects [", absl::StrReplaceAll(sizes, {{" ", ","}}), "]");
+  }
   tf::TensorShape whole, part;
   tf::TensorSlice where;
   ThrowIfError(tf::checkpoint::ParseShapeAndSlice(slice, &whole, &where, &part), "bad slice");
-  const auto whole_sizes = whole.dim_sizes();
-  if (ShapeOf(entry.shape()) != Dims(whole_sizes.begin(), whole_sizes.end())) {
-    throw Invalid("it has shape ", ShapeString(ShapeOf(entry.shape())), ", but the graph expects ",
-                  whole.DebugString());
-  }
   tf::Tensor tensor = NewTensorFlowTensor(entry.dtype(), part.dim_sizes());
   ThrowIfError(reader_->LookupSlice(key, where, &tensor), "its data is missing or corrupt");
   return *FromTensorFlow(tensor);

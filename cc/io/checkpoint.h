@@ -16,11 +16,16 @@ class BundleReader;
 
 namespace graph_transforms {
 
+// In a training folder, the file that names the newest checkpoint.
+inline constexpr char kCheckpointStateFile[] = "checkpoint";
+
 // The prefix of the checkpoint that `path` stands for: the prefix itself, one of its files, or a training folder.
 std::optional<Path> FindCheckpoint(const Path& path);
 
 // The index and data files under a prefix.
 std::vector<Path> CheckpointFiles(const Path& prefix);
+// Text that changes when one of those files does.
+std::string StampOfCheckpoint(const Path& prefix);
 
 class Checkpoint {
  public:

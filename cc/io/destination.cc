@@ -20,8 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using tensorflow::MetaGraphDef;
 
-constexpr std::string_view kGraphFiles[] = {"saved_model.pb", "saved_model.pbtxt"};
-
 // The assets that any of the model's graphs lists, as paths within its folder.
 std::set<Path> ListedAssets(const Path& graph_file) try {
   std::set<Path> assets;
@@ -46,14 +44,14 @@ std::set<Path> ListedAssets(const Path& graph_file) try {
 }
 
 bool IsStandardPart(const Path& name) {
-  return name == kGraphFiles[0] || name == kGraphFiles[1] || name == "fingerprint.pb" || name == "keras_metadata.pb" ||
+  return name == kSavedModelGraphFiles[0] || name == kSavedModelGraphFiles[1] || name == "fingerprint.pb" || name == "keras_metadata.pb" ||
          name == "debug/saved_model_debug_info.pb" || name == "variables/variables.index" ||
          (name.parent_path() == "variables" && absl::StartsWith(name.filename().native(), "variables.data-"));
 }
 
 // With no `successor`, any asset passes.
 void RefuseOtherFiles(const Path& folder, const std::optional<Path>& successor) {
-  const Path graph_file = folder / kGraphFiles[IsFile(folder / kGraphFiles[0]) ? 0 : 1];
+  const Path graph_file = folder / kSavedModelGraphFiles[IsFile(folder / kSavedModelGraphFiles[0]) ? 0 : 1];
   const bool is_model = IsFile(graph_file) || IsFile(folder / "fingerprint.pb");
   std::optional<std::set<Path>> listed;
   const auto may_go = [&](const Path& name) {
@@ -122,20 +120,28 @@ void RefuseNameOfAnotherFormat(const Path& out) {
 }
 
 void RefuseToDestroyInput(const Path& in, const Path& out) {
+  // The result would be copied into itself.
+  if (const Path extra = in / "assets.extra"; IsFolder(extra) && IsWithin(out, extra))
+    throw Invalid("'", out.native(), "' is among the input's own files; choose a place outside '", extra.native(), "'");
   std::error_code ignored;
   if (!fs::exists(out, ignored) || fs::is_other(in, ignored)) return;
   const std::vector<Path> files = ModelFiles(in);
-  if (!WouldDestroyAny(files, out)) return;
+  if (!WouldDestroyAny(files, out)) return RefuseToDestroy({files.front().parent_path() / kCheckpointStateFile}, out);
   if (IsFile(out) && !NeedsTracing(in) && DecodeModelFile(ReadFile(files.front())).message == Message::kGraphDef)
     return;
   throw WouldDestroy(in, out);
 }
 
 void RefuseToDestroyCheckpoint(const Path& checkpoint, const Path& out) {
-  std::error_code ignored;
-  if (!fs::exists(out, ignored)) return;
-  if (WouldDestroyAny(CheckpointFiles(FindCheckpoint(checkpoint).value_or(checkpoint)), out))
-    throw WouldDestroy(checkpoint, out);
+  const Path prefix = FindCheckpoint(checkpoint).value_or(checkpoint);
+  RefuseToDestroy(CheckpointFiles(prefix), out);
+  RefuseToDestroy({prefix.parent_path() / kCheckpointStateFile}, out);
+}
+
+void RefuseToDestroy(const std::vector<Path>& files, const Path& out) {
+  for (const Path& file : files) {
+    if (IsFile(file) && WouldDestroyAny({file}, out)) throw WouldDestroy(file, out);
+  }
 }
 
 void CheckSavedModelDestination(const Path& folder) {

@@ -13,6 +13,7 @@ void RefuseNameOfAnotherFormat(const Path& out);
 // Refuses to write over the model at `in`. Only a GraphDef may be replaced by its own result.
 void RefuseToDestroyInput(const Path& in, const Path& out);
 void RefuseToDestroyCheckpoint(const Path& checkpoint, const Path& out);
+void RefuseToDestroy(const std::vector<Path>& files, const Path& out);
 
 // Refuses a folder that holds more than a SavedModel. This early check ignores assets; ReplaceSavedModel checks them.
 void CheckSavedModelDestination(const Path& folder);

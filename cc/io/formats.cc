@@ -143,6 +143,9 @@ Decoded DecodeModelFile(const Blob& contents) {
   } catch (const Error& error) {
     throw Invalid(error.what(), ". ", kAccepted);
   }
+  // To the parser, a comment would then run to the end of the file.
+  if (text && absl::StrContains(bytes, '\r') && !absl::StrContains(bytes, '\n') && absl::StrContains(bytes, '#'))
+    throw Invalid("its lines end in a carriage return alone; save it with Unix or Windows line ends");
   if (text) return DecodeText(TextOf(contents));
   if (LooksLikeMetaGraph(bytes)) return {Message::kMetaGraphDef, false, contents};
   if (LooksLikeMetaGraph(FirstField(bytes, tensorflow::SavedModel::kMetaGraphsFieldNumber))) {

@@ -16,6 +16,8 @@
 namespace graph_transforms {
 
 inline constexpr char kDefaultSignature[] = "serving_default";
+inline constexpr char kPredictMethod[] = "tensorflow/serving/predict";
+inline constexpr std::string_view kSavedModelGraphFiles[] = {"saved_model.pb", "saved_model.pbtxt"};
 inline constexpr char kServeTag[] = "serve";
 inline constexpr char kMainOpCollection[] = "saved_model_main_op";
 

@@ -129,6 +129,12 @@ std::string ToRowMajor(std::string_view column_major, const Dims& dims, size_t e
   return bytes;
 }
 
+Blob ToLittleEndian(const Blob& numbers, size_t width) {
+  std::string bytes = numbers.ToString();
+  for (size_t at = 0; width > 1 && at + width <= bytes.size(); at += width) std::reverse(&bytes[at], &bytes[at] + width);
+  return Blob(std::move(bytes));
+}
+
 std::string Utf32ToUtf8(std::string_view wide) {
   std::string text;
   for (size_t at = 0; at < wide.size(); at += 4) {
@@ -155,12 +161,13 @@ Tensor ReadNpy(const Blob& file) {
   }
 
   int32_t width = 0;
-  if (type.size() < 3 || type[0] == '>' || !absl::SimpleAtoi(type.substr(2), &width) || width <= 0) return unreadable;
+  if (type.size() < 3 || !absl::SimpleAtoi(type.substr(2), &width) || width <= 0) return unreadable;
   const char kind = type[1];
   const int64_t element_size = kind == 'U' ? int64_t{4} * width : width;
   const uint64_t start = 8 + length_size + header.size(), size = ElementCount({ElementCount(dims), element_size});
   if (size > file.size() - start) throw Damaged();
   Blob elements = file.Slice(start, size);
+  if (type[0] == '>' && kind != 'S') elements = ToLittleEndian(elements, kind == 'U' ? 4 : kind == 'c' ? width / 2 : width);
   if (absl::StrContains(header, "'fortran_order': True"))
     elements = Blob(ToRowMajor(elements.ToString(), dims, element_size));
   if (kind == 'S' || kind == 'U') {
@@ -184,6 +191,8 @@ Tensor ReadNpy(const Blob& file) {
 }
 
 std::map<std::string, Tensor> ArraysIn(const Blob& archive, bool in_memory) {
+  if (absl::StartsWith(archive.view(), "\x93NUMPY"))
+    throw Invalid("it is an .npy file, whose array has no name; save it with numpy.savez(path, INPUT_NAME=array)");
   std::map<std::string, Tensor> arrays;
   for (const auto& [name, npy] : Unzip(archive, in_memory))
     arrays.emplace(absl::StripSuffix(name, ".npy"), ReadNpy(npy));

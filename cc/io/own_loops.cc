@@ -46,7 +46,7 @@ NodeMap<bool> NeededBy(const Graph& graph, tensorflow::SignatureDef& signature) 
   ForEachTensor(*signature.mutable_outputs(), [&](const std::string&, std::string& name, tensorflow::TensorInfo*) {
     outputs.push_back(graph.GetTensor(name, "signature's tensor").node);
   });
-  return Ancestors(outputs, [](const Node&) { return false; });
+  return Ancestors(outputs);
 }
 
 // `taken` has the nodes that earlier signatures need.

@@ -27,8 +27,20 @@ struct Location {
   std::optional<Path> checkpoint;
 };
 
+// TensorFlow Serving keeps a model in NAME/1, and Hugging Face in NAME/saved_model/1.
+std::optional<Path> SavedModelWithin(const Path& folder) {
+  std::optional<Path> last;
+  std::error_code ignored;
+  for (const Path& parent : {folder, folder / "saved_model"}) {
+    for (const Path& entry : fs::directory_iterator(parent, ignored)) {
+      if (IsFile(entry / kSavedModelGraphFiles[0])) last = std::max(last.value_or(entry), entry);
+    }
+  }
+  return last;
+}
+
 Location Locate(const Path& path) {
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+  for (std::string_view name : kSavedModelGraphFiles) {
     if (IsFile(path / name)) return {path / name, std::nullopt};
   }
   if (const std::optional<Path> prefix = FindCheckpoint(path)) {
@@ -39,8 +51,10 @@ Location Locate(const Path& path) {
                    "from TensorFlow 2, "
                    "restore the model and save it with tf.saved_model.save");
   }
-  if (IsFolder(path)) throw Invalid("the folder holds neither a saved_model.pb nor a checkpoint; name the model in it");
-  return {path, std::nullopt};
+  if (!IsFolder(path)) return {path, std::nullopt};
+  const std::optional<Path> inner = SavedModelWithin(path);
+  throw Invalid("the folder holds neither a saved_model.pb nor a checkpoint; name the model in it",
+                inner ? absl::StrCat(", such as '", inner->native(), "'") : "");
 }
 
 // A MetaGraphDef, with its graph left encoded.

@@ -16,7 +16,7 @@ class DeferredSignals {
   static void StopIfWaiting();
 };
 
-// A hidden folder for one run. The destructor removes it; after a killed run, the next Workspace beside it does.
+// A hidden folder for one run. The destructor removes it; after a killed run, RecoverFromKilledRuns does.
 class Workspace {
  public:
   // `purpose` is what to name if it cannot be made.

@@ -38,8 +38,9 @@ Trace::Trace(const Path& model)
       saved_model(workspace.draft() / "saved") {
   if (!trace_in_python) {
     throw Invalid("it is a .keras or .h5 file, which takes Keras to read; use the command of this name that ",
-                  "`pip install graph-transforms` gives");
+                  "`pip install .` gives");
   }
+  RecoverFromKilledRuns(std::filesystem::temp_directory_path());
   std::filesystem::create_directory(workspace.draft());
   if (const std::optional<std::string> problem = trace_in_python(model, saved_model)) throw Invalid(*problem);
 }

@@ -68,11 +68,20 @@ void ForgetOldAssetPaths(const Model& model, Graph& graph) {
   if (model.assets.empty()) return;
   DropPathsFromTableNames(graph);
   // Signatures are run without those feeds.
-  NodeMap<bool> in_use = Ancestors(graph.interface().Nodes(Interface::kOutputs), [](const Node&) { return false; });
+  NodeMap<bool> in_use = Ancestors(graph.interface().Nodes(Interface::kOutputs));
   for (const Asset& asset : model.assets) {
     Node* path = graph.GetTensor(graph.interface().CurrentName(asset.tensor), "asset").node;
     if (path->Is("PlaceholderWithDefault")) path = OriginOf(path->input(0)).node;
     if (path->Is("Const") && !in_use[*path]) path->SetValue(Tensor({}, {asset.name}));
+  }
+}
+
+// A GraphDef only names its files. They are not copied, as it could name any file on this machine.
+void WarnOfFilesLeftOut(const Model& model, Remarks& remarks) {
+  if (model.kind != Model::kGraphDef || !model.assets.empty()) return;
+  for (const Node* node : model.graph->interface().Nodes(Interface::kAssetPaths)) {
+    remarks.warnings.push_back(absl::StrCat("the file that '", node->name(), "' names is not copied into the SavedModel; ",
+                                            "to keep it, start from the SavedModel that has it as an asset"));
   }
 }
 
@@ -124,6 +133,7 @@ size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text, Remarks
 size_t WriteSavedModel(const Model& model, const Path& folder, bool inline_weights, Remarks& remarks) try {
   Graph graph = *model.graph;
   ForgetOldAssetPaths(model, graph);
+  WarnOfFilesLeftOut(model, remarks);
   tf::MetaGraphDef meta = Describe(model, graph);
   std::vector<std::pair<std::string, Tensor>> variables;
   if (!inline_weights) {

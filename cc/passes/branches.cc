@@ -47,8 +47,7 @@ class DeadNodes {
       const bool in_loop = std::any_of(merge->inputs().begin(), merge->inputs().end(),
                                        [](const Output& edge) { return IsNextIteration(*edge); });
       // Dropping some inputs would renumber the rest.
-      const std::vector<int> ports = merge->ReadPorts();
-      const bool index_matters = merge->roles().higher_port || (!ports.empty() && ports.back() > 0);
+      const bool index_matters = merge->UsesHigherPort();
       const bool one_left = merge->input_count() - dead_inputs_[*merge] == 1 && !merge->roles().higher_port;
       if (in_loop || (index_matters && !one_left)) object(*merge_cause_[*merge], *merge);
     }

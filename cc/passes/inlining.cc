@@ -256,7 +256,7 @@ Rule LstmInliningRule() {
           Rule::kTensorFlow};
 }
 
-Rule GroupInliningRule() {
+Rule GroupedConvolutionInliningRule() {
   const auto apply = [](Node& node, Rewriter& rw) {
     const Function* function = rw.graph().library().Find(node.attr("f").func().name());
     if (!function || !function->body().problem.empty() || !OnlyConvolves(*function)) return;

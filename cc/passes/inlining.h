@@ -16,7 +16,7 @@ bool IsLstmCall(const Node& node);
 Rule LstmInliningRule();
 
 // Inlines Keras's grouped convolutions. It is for use along with the rule keep_bias_apart_from_groups.
-Rule GroupInliningRule();
+Rule GroupedConvolutionInliningRule();
 
 // A limit is needed because a few small functions that each call the next twice expand exponentially.
 inline constexpr int64_t kMostInlinedNodes = 2'000'000;

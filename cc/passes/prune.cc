@@ -62,7 +62,7 @@ void RemoveUnneededNodes(Graph& graph) {
   for (auto part : {Interface::kInputs, Interface::kOutputs, Interface::kInitializers, Interface::kAssetPaths}) {
     for (Node* node : graph.interface().Nodes(part)) roots.push_back(node);
   }
-  NodeMap<bool> needed = Ancestors(std::move(roots), [](const Node&) { return false; });
+  NodeMap<bool> needed = Ancestors(std::move(roots));
   for (Node& node : graph) {
     if (!needed[node]) unneeded.push_back(&node);
   }
@@ -141,6 +141,26 @@ void CutAtComputedInputs(Rewriter& rw) {
     CutAt(rw, *node, std::nullopt, port_shapes);
   }
   rw.ForgetAnalyses();
+  if (!cuts.empty()) StopWaitingForUnlistedInputs(rw);
+}
+
+void StopWaitingForUnlistedInputs(Rewriter& rw) {
+  Graph& graph = rw.graph();
+  const std::vector<Node*> order = TopologicalOrder(graph);
+  NodeMap<bool> lacks_input, is_used;
+  for (Node* node : order) {
+    lacks_input[*node] = IsPlaceholder(*node);
+    for (const Output& input : node->inputs()) lacks_input[*node] |= lacks_input[*input];
+    if (node->fed()) lacks_input[*node] = false;
+  }
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    is_used[**node] |= (*node)->listed() || rw.effects().Of(**node) == Effect::kWrite;
+    if ((*node)->roles().must_be_fed) continue;
+    for (const Output& input : (*node)->inputs()) is_used[*input] |= is_used[**node];
+  }
+  RemoveControlEdges(rw, [&](Node& source, Node&) {
+    return lacks_input[source] && !is_used[source] && rw.effects().UpTo(source) != Effect::kWrite;
+  });
 }
 
 void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node&, Node&)> unwanted_edge) {

@@ -28,6 +28,10 @@ bool NeedsStaticShape(Node& input);
 // tensor's static shape, which converters need, but takes a batch of any size unless the graph needs the static one.
 void CutAtComputedInputs(Rewriter& rw);
 
+// A function waits for each of its table lookups and checks, even those whose results a cut has left unused. Such a
+// wait would go on asking for an input that the caller no longer lists.
+void StopWaitingForUnlistedInputs(Rewriter& rw);
+
 // Removes the control edges for which `unwanted` holds, except those that hold a node in its loop or branch.
 void RemoveControlEdges(Rewriter& rw, absl::FunctionRef<bool(Node& source, Node& reader)> unwanted);
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "cc/passes/branches.h"
 #include "cc/passes/constant_folding.h"
 #include "cc/passes/duplicates.h"
 #include "cc/passes/function_bodies.h"
 #include "cc/passes/inlining.h"
 #include "cc/passes/prune.h"
+#include "cc/rewrite/op_kinds.h"
 #include "cc/rewrite/worklist.h"
 #include "cc/rules/layer_folding.h"
 #include "cc/rules/rules.h"
@@ -31,8 +31,7 @@ bool BelongsToQuantization(const Node& node) {
     const bool widens = ElementSize(node.attr("DstT").type()) > ElementSize(node.attr("SrcT").type());
     return widens && node.input(0)->content().size() > kLargestCastScalars;
   }
-  return node.Is("Dequantize") || absl::StartsWith(node.op(), "FakeQuant") ||
-         absl::StartsWith(node.op(), "QuantizeAndDequantize");
+  return node.Is("Dequantize") || IsFakeQuant(node);
 }
 
 // On loading, TensorFlow merges nodes that have become alike, even if one is then updated in place.
@@ -62,7 +61,7 @@ Rules AllRules(const FoldingLimits& limits, Rule::Target target, FunctionSimplif
       ForwardFoldingRules(),
       LayoutRules(),
       SliceRules(),
-      {LstmInliningRule(), GroupInliningRule()},
+      {LstmInliningRule(), GroupedConvolutionInliningRule()},
       // At a loop, the later rules are tried only once its body is as simple as it gets.
       {SpecializingRule(functions)},
       LoopRules(),
@@ -94,6 +93,11 @@ void MergeCopies(Rewriter& rw, const Rules& rules) {
   Worklist(rw, std::move(chosen)).Sweep(Rule::kEarly);
 }
 
+void Sweep(Worklist& worklist, Rule::Stage stage, Graph& graph) {
+  const SnapshotsOfVariables snapshots(graph);
+  worklist.Sweep(stage);
+}
+
 void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplifier& functions) {
   Graph& graph = rw.graph();
   FoldingLimits limits{BelongsToQuantization};
@@ -116,7 +120,7 @@ void SimplifyGraph(Rewriter& rw, const SimplifyOptions& options, FunctionSimplif
     rw.ForgetAnalyses();
     TellOverwrittenNodesApart(graph);
     limits.max_growth_bytes = AllowedGrowth(graph);
-    worklist.Sweep(stage);
+    Sweep(worklist, stage, graph);
     const bool collapsed = CollapseConstantBranches(rw), edited = graph.edits() != edits;
     if (edited) RemoveUnneededNodes(graph);
     if (!edited && stage == Rule::kLast) return;

@@ -7,27 +7,10 @@
 namespace graph_transforms {
 namespace {
 
-// What holds for a tensor that may have either shape.
-PartialShape Either(PartialShape a, const PartialShape& b) {
-  if (!a || !b || a->size() != b->size()) return std::nullopt;
-  for (size_t axis = 0; axis < a->size(); ++axis) {
-    if ((*a)[axis] != (*b)[axis]) (*a)[axis] = -1;
-  }
-  return a;
-}
-
-bool AreCompatible(const PartialShape& a, const PartialShape& b) {
-  const auto agree = [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; };
-  return !a || !b || std::equal(a->begin(), a->end(), b->begin(), b->end(), agree);
-}
+bool AreCompatible(const PartialShape& a, const PartialShape& b) { return !b || MergeShapes(a, *b); }
 
 // What holds for a tensor that has both shapes. If they cannot both be true, the first counts.
-PartialShape Both(PartialShape a, const PartialShape& b) {
-  if (!a) return b;
-  if (!b || !AreCompatible(a, b)) return a;
-  for (size_t axis = 0; axis < a->size(); ++axis) (*a)[axis] = std::max((*a)[axis], (*b)[axis]);
-  return a;
-}
+PartialShape Both(const PartialShape& a, const PartialShape& b) { return b && AreCompatible(a, b) ? MergeShapes(a, *b) : a; }
 
 // What is stated about a resource is the shape of what it holds, which is not followed.
 bool IsResource(const Node& end) { return end.attr("T").type() == tensorflow::DT_RESOURCE; }
@@ -113,7 +96,7 @@ void PassShapesIn(Rewriter& rw, SiteEditor& editor) {
     std::vector<PartialShape> next;
     for (const Node* result : body.results) next.push_back(inner.Of(result->input(0)));
     for (int index = 0; index < editor.argument_count(); ++index) {
-      const PartialShape either = Either(assumed[index], next[index]);
+      const PartialShape either = CommonShape(assumed[index], next[index]);
       if (either == assumed[index]) continue;
       editor.SetArgumentShape(index, assumed[index] = either);
       holds = false;
@@ -134,7 +117,7 @@ void PassShapesOut(Rewriter& rw, SiteEditor& editor) {
       Shapes inner(*body.graph);
       for (int port = 0; port < ports; ++port) {
         const PartialShape shape = inner.Of(body.results[port]->input(0));
-        shapes[port] = &body == &bodies.front() ? shape : Either(shapes[port], shape);
+        shapes[port] = &body == &bodies.front() ? shape : CommonShape(shapes[port], shape);
       }
     }
   }

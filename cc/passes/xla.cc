@@ -11,8 +11,6 @@ namespace graph_transforms {
 namespace {
 
 constexpr std::string_view kMustCompile = "_XlaMustCompile";
-// Plain kernels broadcast over no more axes than this.
-constexpr size_t kMostBroadcastAxes = 5;
 
 // The shape that TensorFlow recorded when it traced the function.
 PartialShape TracedShape(const Function& function, Output tensor) {

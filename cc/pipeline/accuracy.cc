@@ -26,11 +26,11 @@ std::optional<double> GivenLimit(const Pipeline& pipeline, size_t step) {
 // A step that is given no limit leaves room for the lossy steps after it. Errors add up by their squares.
 std::vector<std::optional<double>> LimitsOf(const Pipeline& pipeline, std::optional<double> at_end) {
   int lossy = 0;
-  for (size_t step = 0; step < pipeline.size(); ++step) lossy += pipeline.transform(step).lossy;
+  for (size_t step = 0; step < pipeline.size(); ++step) lossy += pipeline.transform(step).traits.lossy;
   std::vector<std::optional<double>> limits(pipeline.size());
   std::optional<double> room = at_end;
   for (size_t step = pipeline.size(); step-- > 0;) {
-    if (!pipeline.transform(step).lossy) continue;
+    if (!pipeline.transform(step).traits.lossy) continue;
     if (const std::optional<double> given = GivenLimit(pipeline, step))
       room = std::min(*given, at_end.value_or(*given));
     if (TakesLimit(pipeline.transform(step))) limits[step] = room;
@@ -61,7 +61,7 @@ Accuracy::Accuracy(const Pipeline& pipeline, Model& model, const Request& reques
   bool takes_inputs = false;
   double tolerance = DefaultTolerance(Precision::kLossy);
   for (size_t step = 0; step < pipeline.size(); ++step) {
-    options_.lossy |= pipeline.transform(step).lossy;
+    options_.lossy |= pipeline.transform(step).traits.lossy;
     takes_inputs |= TakesLimit(pipeline.transform(step));
     tolerance = std::max(tolerance, GivenLimit(pipeline, step).value_or(0));
   }
@@ -79,7 +79,7 @@ void Accuracy::BeginStep(size_t step, const Graph& graph) {
   step_ = step;
   const bool measures =
       std::any_of(limits_.begin(), limits_.end(), [](const auto& limit) { return limit.has_value(); });
-  if (exact_ || !measures || !pipeline_.transform(step).lossy) return;
+  if (exact_ || !measures || !pipeline_.transform(step).traits.lossy) return;
   exact_.emplace(graph);
   if (options_.batches.empty() && has_calibration_inputs())
     options_.batches = RealInputs(ExpandPath(request_.calibration_inputs), CallsOf(graph, graph, model_), model_).Few();

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "absl/time/clock.h"
+#include "cc/runtime/clock.h"
 #include "cc/freeze/training_graphs.h"
 #include "cc/freeze/variables.h"
 #include "cc/io/files.h"
@@ -88,7 +88,7 @@ std::vector<std::string> Pipeline::ValuesOf(Parameter::Type type) const {
 }
 
 bool Pipeline::IsForInference() const {
-  return std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->for_inference; });
+  return std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->traits.for_inference; });
 }
 
 bool Pipeline::MayMake(std::string_view node) const {
@@ -144,8 +144,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report, Accuracy& acc
     Rewriter rw(graph);
     transform.run(context, rw);
     // The step may have removed the last update of a variable. A step that folds can then fold its value too.
-    const bool folds = transform.name == "optimize_for_inference" || transform.name == "fold_constants";
-    while (FreezeSteadyVariables(rw, report) && folds) transform.run(context, rw);
+    while (FreezeSteadyVariables(rw, report) && transform.traits.folds) transform.run(context, rw);
     graph.RepairColocation();
     graph.interface().FindPending();
     if (ChecksItself()) graph.CheckConsistency();
@@ -157,7 +156,7 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report, Accuracy& acc
     ignored = error.what();
     report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));
   }
-  report.steps.push_back({std::string(transform.name), absl::ToDoubleSeconds(absl::Now() - start),
+  report.steps.push_back({std::string(transform.name), SecondsSince(start),
                           ignored ? 0 : graph.edits() - edits, ignored, std::move(rules)});
 }
 

@@ -35,31 +35,19 @@ void Merge(const Verification& part, std::optional<Verification>& all) {
 
 }  // namespace
 
-History::History(Original loaded) : loaded_(std::move(loaded)), stamps_(StampCheckpoint()) {}
-
-History::Stamps History::StampCheckpoint() const {
-  Stamps stamps;
-  std::error_code gone;
-  if (!loaded_.restore || !IsFile(loaded_.restore->checkpoint.native() + ".index")) return stamps;
-  for (const Path& file : CheckpointFiles(loaded_.restore->checkpoint)) {
-    stamps.emplace_back(std::filesystem::file_size(file, gone), std::filesystem::last_write_time(file, gone));
-  }
-  return stamps;
-}
-
 void History::Verify(const Model& now, const Request& request, Report& report) const {
   if (request.verify == false) return;
-  bool may_not_run = true;
+  bool needs_trial_run = true;
   for (size_t begin = 0, end = 0; begin <= changes.size(); begin = ++end) {
     while (end < changes.size() && !changes[end].deliberate) ++end;
     const bool is_last = end == changes.size();
     const bool asked = AsksForVerification(request) && (begin == 0 || is_last);
-    if (end > begin || asked || (is_last && may_not_run)) {
+    if (end > begin || asked || (is_last && needs_trial_run)) {
       VerifyPart(begin, end, now, request, report);
-      may_not_run = false;
+      needs_trial_run = false;
     }
     // A model that was loaded is taken to run.
-    if (!is_last) may_not_run = (may_not_run && (begin > 0 || !loaded_.graph)) || !changes[end].only_weights;
+    if (!is_last) needs_trial_run = (needs_trial_run && (begin > 0 || !loaded_.graph)) || !changes[end].only_weights;
   }
   const auto is_deliberate = [](const Change& change) { return change.deliberate; };
   if (!loaded_.graph || std::any_of(changes.begin(), changes.end(), is_deliberate)) {
@@ -75,22 +63,17 @@ void History::VerifyPart(size_t begin, size_t end, const Model& now, const Reque
   ReferenceOptions options;
   for (size_t index = begin; index < end; ++index) {
     const ReferenceOptions& measured = changes[index].measured;
-    options.lossy |= changes[index].lossy;
+    options.lossy |= changes[index].traits.lossy;
     options.tolerance = std::max(options.tolerance, measured.tolerance);
     if (!measured.batches.empty()) options.batches = measured.batches;
     const auto restore = [&after = before(index + 1)](Graph& graph) { graph = *after.graph; };
     steps.push_back(
-        {changes[index].transform, changes[index].lossy, changes[index].redo ? changes[index].redo : restore});
+        {changes[index].transform, changes[index].traits, changes[index].redo ? changes[index].redo : restore});
   }
   if (request.verify_tolerance) options.tolerance = request.verify_tolerance;
   if (!request.verify_inputs.empty()) options.batches = {ReadNpz(ExpandPath(request.verify_inputs))};
   Verifier verifier(request);
-  // The model as it was saved reads its checkpoint, which training may have replaced since.
-  if (begin == 0 && loaded_.graph && StampCheckpoint() == stamps_) {
-    verifier.original() = {std::make_unique<Graph>(*loaded_.graph), loaded_.restore, loaded_.init_ops, loaded_.assets};
-  } else {
-    verifier.original() = AsOriginal(before(begin));
-  }
+  verifier.original() = begin == 0 && loaded_.graph && loaded_.HasItsCheckpoint() ? loaded_ : AsOriginal(before(begin));
   verifier.RememberFrozen(*before(begin).graph);
   Model result = before(end);
   std::optional<Verification> all = report.verification;

@@ -1,15 +1,15 @@
-// History: the changes made to an OpenModel, kept so that they can be verified when it is saved.
+// History: the changes made to an EditableModel, kept so that they can be verified when it is saved.
 //
 // Transforms and edits are expected to keep the results. A deliberate change, which is meant to alter them, splits the
 // history into parts, and each part is verified by comparing the model at its start and at its end.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "cc/freeze/prepare.h"
+#include "cc/pipeline/registry.h"
 #include "cc/pipeline/transform_graph.h"
 #include "cc/verify/reference.h"
 
@@ -21,7 +21,7 @@ class History {
   struct Change {
     Model before;
     std::string transform;  // Empty for edits.
-    bool lossy = false;
+    Traits traits = {};
     std::function<void(Graph&)> redo = nullptr;  // Only where the search for a rule at fault needs it.
     ReferenceOptions measured = {};              // The inputs and the tolerance that a lossy transform went by.
     bool deliberate = false;                     // It is meant to alter the results.
@@ -30,7 +30,7 @@ class History {
 
   // For a model that has nothing to be compared with.
   History() = default;
-  explicit History(Original loaded);
+  explicit History(Original loaded) : loaded_(std::move(loaded)) {}
 
   // Fails on a mismatch. With `verify` unset, a part with no changes is skipped, except that the last is run if an
   // earlier change could have stopped the model from running.
@@ -39,13 +39,9 @@ class History {
   std::vector<Change> changes;
 
  private:
-  using Stamps = std::vector<std::pair<uintmax_t, std::filesystem::file_time_type>>;
-
-  Stamps StampCheckpoint() const;
   void VerifyPart(size_t begin, size_t end, const Model& now, const Request& request, Report& report) const;
 
   Original loaded_;
-  Stamps stamps_;
 };
 
 }  // namespace graph_transforms

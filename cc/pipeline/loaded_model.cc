@@ -1,7 +1,7 @@
 #include "cc/pipeline/loaded_model.h"
 
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
+#include "cc/runtime/clock.h"
 #include "cc/freeze/initializers.h"
 #include "cc/freeze/prepare.h"
 #include "cc/freeze/signatures.h"
@@ -79,6 +79,7 @@ void CheckDestination(const Request& request, const Request& source) {
   if (WantsSavedModel(request)) CheckSavedModelDestination(out);
   if (!source.in_graph.empty()) RefuseToDestroyInput(ExpandPath(source.in_graph), out);
   if (!source.input_checkpoint.empty()) RefuseToDestroyCheckpoint(ExpandPath(source.input_checkpoint), out);
+  if (IsFile(out)) RefuseToDestroy(FilesBesidesModel(request), out);
   if (!request.report.empty()) CheckReportFile(ExpandPath(request.report), PathsInUse(request, source));
 }
 
@@ -136,7 +137,7 @@ void LoadedModel::Write(const Request& request, absl::Time start_of_run) {
     FinishGraphDef(model, request.output_as_text, report);
     report.after = Stats::Of(*model.graph, WriteGraphDef(*model.graph, out, request.output_as_text, report));
   }
-  report.seconds = absl::ToDoubleSeconds(absl::Now() - start_of_run);
+  report.seconds = SecondsSince(start_of_run);
   if (!request.report.empty()) WriteReportFile(ExpandPath(request.report), report);
 }
 

@@ -1,5 +1,5 @@
 // LoadedModel: a model and its report, with the steps that load, check and write it. TransformFile takes each step
-// once, and OpenModel whenever its user asks.
+// once, and EditableModel whenever its user asks.
 #pragma once
 
 #include "absl/time/time.h"

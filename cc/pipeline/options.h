@@ -51,7 +51,7 @@ inline std::vector<Option> OptionTable(Options& o) {
   return {
       {"in_graph", &o.in_graph, "MODEL",
        "a GraphDef (binary or text), a SavedModel folder, a checkpoint, or a Keras file", Option::kPathOfRun},
-      {"out_graph", &o.out_graph, "PATH", "where the result goes; it is left as it was if anything fails",
+      {"out_graph", &o.out_graph, "PATH", "where the result goes; it is replaced only by a whole result",
        Option::kPathOfRun},
       {"inputs", &o.inputs, "A,B",
        "the tensors that will be fed, each as TENSOR or KEY=TENSOR (default: the signature's, or every placeholder)",

@@ -60,6 +60,11 @@ class Accuracy;
 class TransformFuncContext;
 using TransformFunc = std::function<void(TransformFuncContext& context, Rewriter& rw)>;
 
+// What a run needs to know of a transform. The setters of Transform explain each.
+struct Traits {
+  bool lossy = false, for_inference = false, folds = false, applies_rules = false, drops_updates = false, fits_ranges = false;
+};
+
 struct Transform {
   Transform& Help(std::string_view text) { return help = text, *this; }
   // What follows the parameters in its help.
@@ -70,10 +75,17 @@ struct Transform {
   // It renames a node. `from` and `to` are the parameters that hold the old name and the new.
   Transform& Renames(std::string_view from, std::string_view to) { return renames = {from, to}, *this; }
   // It trades accuracy for size or speed, so verification allows more.
-  Transform& Lossy() { return lossy = true, *this; }
-
+  Transform& Lossy() { return traits.lossy = true, *this; }
   // Its user wants a graph for inference, so the run ends with a warning if training behaviour is still live.
-  Transform& ForInference() { return for_inference = true, *this; }
+  Transform& ForInference() { return traits.for_inference = true, *this; }
+  // It folds constants, so it runs again if it has let a variable be frozen.
+  Transform& Folds() { return traits.folds = true, *this; }
+  // It applies the table of rules: it is verified by default, and a mismatch is traced to one rule.
+  Transform& AppliesRules() { return traits.applies_rules = true, *this; }
+  // It removes updates of state on purpose, so only a model's first call stays the same.
+  Transform& DropsUpdates() { return traits.drops_updates = true, *this; }
+  // It fixes ranges that come from the user's data, which made-up inputs may lie outside.
+  Transform& FitsRangesToData() { return traits.fits_ranges = true, *this; }
 
   // Refuses a key that the transform does not have.
   void CheckKeys(const TransformFuncParameters& given) const;
@@ -89,8 +101,7 @@ struct Transform {
   std::vector<Parameter> parameters = {};
   std::vector<std::string_view> name_parts = {};
   std::optional<std::pair<std::string_view, std::string_view>> renames = {};
-  bool lossy = false;
-  bool for_inference = false;
+  Traits traits = {};
 };
 
 // The parameters of one use of a transform, already checked, and the report that it may add to.

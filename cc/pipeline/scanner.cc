@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "cc/tensor/error.h"
 
@@ -11,13 +12,19 @@ namespace {
 
 // The characters, besides letters and digits, of a name and of a value without quotes.
 constexpr std::string_view kInName = "_", kInValue = "-./_";
+// These come along unseen when a list is copied from a web page, or read from a file.
+constexpr std::string_view kNoBreakSpace = "\u00a0", kByteOrderMark = "\ufeff";
 
 class Cursor {
  public:
   explicit Cursor(std::string_view text) : text_(text), rest_(text) {}
 
   bool AtEnd() { return SkipSpace(), rest_.empty(); }
-  void SkipSpace() { rest_ = absl::StripLeadingAsciiWhitespace(rest_); }
+  void SkipSpace() {
+    do {
+      rest_ = absl::StripLeadingAsciiWhitespace(rest_);
+    } while (Take(kNoBreakSpace) || Take(kByteOrderMark));
+  }
   bool Take(std::string_view literal) { return absl::ConsumePrefix(&rest_, literal); }
 
   // As many letters, digits and `others` as follow.
@@ -39,7 +46,7 @@ class Cursor {
   }
 
   bool AtEndOfValue() const {
-    return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')';
+    return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')' || absl::StartsWith(rest_, kNoBreakSpace);
   }
 
   // Shows the line with a caret under the cursor.

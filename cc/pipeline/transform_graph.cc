@@ -49,10 +49,16 @@ Report TransformFile(const Request& request) {
   return report;
 }
 
-std::vector<Path> FilesReadBy(Request request) {
+std::vector<Path> FilesReadBy(const Request& request) {
+  std::vector<Path> files = ModelFiles(ExpandPath(request.in_graph));
+  for (const Path& file : FilesBesidesModel(request)) files.push_back(file);
+  return files;
+}
+
+std::vector<Path> FilesBesidesModel(Request request) {
   const PluginScope plugins(request.plugin);
   const Pipeline pipeline(request.transforms, request.transforms_folder);
-  std::vector<Path> files = ModelFiles(ExpandPath(request.in_graph));
+  std::vector<Path> files;
   const auto add = [&](const std::vector<std::string>& paths, bool are_checkpoints) {
     for (const std::string& path : paths) {
       const std::optional<Path> prefix = are_checkpoints ? FindCheckpoint(ExpandPath(path)) : std::nullopt;

@@ -28,7 +28,9 @@ struct Request : Options {
 Report TransformFile(const Request& request);
 
 // Every file that the result of `request` depends on, starting with the one that holds the graph.
-std::vector<Path> FilesReadBy(Request request);
+std::vector<Path> FilesReadBy(const Request& request);
+// Those that its options, transforms and plugins name.
+std::vector<Path> FilesBesidesModel(Request request);
 
 // As TransformFile, but returns the result as a binary GraphDef.
 Rope TransformFileToGraphDef(const Request& request, Report& report);

@@ -13,16 +13,11 @@ using Step = Verifier::Step;
 
 bool IsVerifiedByDefault(const Pipeline& pipeline) {
   for (size_t step = 0; step < pipeline.size(); ++step) {
-    if (pipeline.transform(step).lossy || pipeline.transform(step).name == "optimize_for_inference") return true;
+    const Traits& traits = pipeline.transform(step).traits;
+    if (traits.lossy || traits.applies_rules) return true;
   }
   return false;
 }
-
-bool DropsUpdates(const Step& step) {
-  return step.transform == "drop_training_updates" || step.transform == "strip_pruning_vars";
-}
-
-bool FitsRangesToData(const Step& step) { return step.transform == "freeze_requantization_ranges"; }
 
 }  // namespace
 
@@ -33,7 +28,7 @@ std::vector<Step> Verifier::StepsOf(const Pipeline& pipeline, Accuracy& accuracy
       Report unused;
       pipeline.RunStep(index, graph, unused, accuracy);
     };
-    steps.push_back({std::string(pipeline.transform(index).name), pipeline.transform(index).lossy, redo});
+    steps.push_back({std::string(pipeline.transform(index).name), pipeline.transform(index).traits, redo});
   }
   return steps;
 }
@@ -54,10 +49,14 @@ Verifier::Verifier(const Request& request)
 }
 
 void Verifier::Verify(Model& model, const std::vector<Step>& steps, ReferenceOptions options, Report& report) const {
-  options.first_call_only = std::any_of(steps.begin(), steps.end(), DropsUpdates);
+  options.first_call_only = std::any_of(steps.begin(), steps.end(), [](const Step& step) { return step.traits.drops_updates; });
   Reference reference(original_, *model.graph, model, options);
   const Comparison comparison = reference.Compare(*model.graph, options.lossy);
   std::optional<std::string> why = reference.why_incomplete();
+  if ((comparison.mismatch || why) && !original_.HasItsCheckpoint()) {
+    throw Failure("the checkpoint '", original_.restore->checkpoint.native(),
+                  "' changed before it could be verified; run again once nothing writes to it");
+  }
   if (comparison.mismatch) {
     const std::optional<size_t> step = Culprit(steps, reference);
     if (!step)
@@ -68,7 +67,7 @@ void Verifier::Verify(Model& model, const std::vector<Step>& steps, ReferenceOpt
                     ". Nothing was written. If they are meant to change the results, call accept_changes() after them");
     }
     const bool inputs_at_fault =
-        FitsRangesToData(culprit) && options.batches.empty() && std::isfinite(comparison.worst);
+        culprit.traits.fits_ranges && options.batches.empty() && std::isfinite(comparison.worst);
     if (!inputs_at_fault) {
       throw Failure("verification failed after ", culprit.transform, " (transform ", *step + 1, " of ", steps.size(),
                     "): ", *comparison.mismatch, ". Nothing was written. ", AdviceOn(steps, *step, reference),
@@ -88,12 +87,12 @@ void Verifier::Verify(Model& model, const std::vector<Step>& steps, ReferenceOpt
 // Finds, by halving, the first of the step's rewrites after which the graph is wrong.
 std::string Verifier::AdviceOn(const std::vector<Step>& steps, size_t culprit, Reference& reference) const {
   const std::string& transform = steps[culprit].transform;
-  if (transform != "optimize_for_inference") return "Leave that step out";
+  if (!steps[culprit].traits.applies_rules) return "Leave that step out";
   Graph before = *frozen_;
   bool lossy = false;
   for (size_t step = 0; step < culprit; ++step) {
     steps[step].redo(before);
-    lossy |= steps[step].lossy;
+    lossy |= steps[step].traits.lossy;
   }
   std::string advice = "Leave that step out";
   for (int64_t right = -1, wrong = std::numeric_limits<int32_t>::max(), tried = wrong; wrong - right > 1;
@@ -122,7 +121,7 @@ std::optional<size_t> Verifier::Culprit(const std::vector<Step>& steps, Referenc
   for (size_t step = 0; step < steps.size(); ++step) {
     if (!reference.Compare(graph, lossy).mismatch) culprit = step;
     steps[step].redo(graph);
-    lossy |= steps[step].lossy;
+    lossy |= steps[step].traits.lossy;
   }
   return culprit;
 }

@@ -17,7 +17,7 @@ class Verifier {
   // One of the changes that led from the frozen graph to the result.
   struct Step {
     std::string transform;  // Empty for edits that the user made.
-    bool lossy;
+    Traits traits;
     std::function<void(Graph&)> redo;
   };
 

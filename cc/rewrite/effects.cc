@@ -109,6 +109,34 @@ void MarkTensorsUpdatedInPlace(Graph& graph) {
   }
 }
 
+SnapshotsOfVariables::SnapshotsOfVariables(Graph& graph) {
+  if (!graph.pool().MayUseAnyOp({"Variable", "VariableV2", "TemporaryVariable"})) return;
+  const auto writes = [](const Node& node) { return TakesReference(node) && !MayShareMemory(node); };
+  NodeMap<bool> needed = Ancestors(graph.interface().Nodes(Interface::kOutputs));
+  std::vector<Node*> written, aliases;
+  for (const Node& node : graph) {
+    for (int slot = 0; needed[node] && writes(node) && slot < node.input_count(); ++slot) {
+      if (TakesReferenceAt(node, slot)) written.push_back(node.input(slot).node);
+    }
+  }
+  NodeMap<bool> behind = Ancestors(written, [](const Node& node) { return !TakesReference(node); }), seen;
+  for (Node& node : graph) {
+    if (behind[node] && node.inputs().empty() && OutputCount(node) != 0 && IsReference(node)) aliases.push_back(&node);
+  }
+  for (size_t i = 0; i < aliases.size(); ++i) {
+    for (const Use& use : aliases[i]->uses()) {
+      Node& reader = *use.reader;
+      if (use.is_control() || std::exchange(seen[reader], true)) continue;
+      (MayShareMemory(reader) || writes(reader) ? aliases : marked_).push_back(&reader);
+    }
+  }
+  for (Node* node : marked_) node->MarkSnapshot(true);
+}
+
+SnapshotsOfVariables::~SnapshotsOfVariables() {
+  for (Node* node : marked_) node->MarkSnapshot(false);
+}
+
 Effect Effects::UpTo(Node& root) {
   walk_.Visit(root, [&](Node& node) {
     Effect effect = Of(node);

@@ -45,6 +45,18 @@ bool MayUpdateInPlace(const Graph& graph);
 // Marks each node whose result they may write into, so that it is neither folded, merged nor bypassed.
 void MarkTensorsUpdatedInPlace(Graph& graph);
 
+// Reading a reference variable copies nothing, so `v * 1` is how a graph keeps the value from before an update. While
+// this exists, each node that first computes from a variable which the outputs update is left alone by the rules.
+class SnapshotsOfVariables {
+ public:
+  explicit SnapshotsOfVariables(Graph& graph);
+  SnapshotsOfVariables(const SnapshotsOfVariables&) = delete;
+  ~SnapshotsOfVariables();
+
+ private:
+  std::vector<Node*> marked_;
+};
+
 // Functions nested deeper than this are treated as opaque.
 inline constexpr int kDeepestCall = 100;
 

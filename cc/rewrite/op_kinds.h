@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "cc/graph/node.h"
 
 namespace graph_transforms {
@@ -32,6 +33,9 @@ inline bool IsMatMul(const Node& node) { return node.Is("MatMul") || IsBatchMatM
 inline std::string_view TransposeFlag(const Node& matmul, int slot) {
   if (matmul.Is("MatMul")) return slot == 0 ? "transpose_a" : "transpose_b";
   return slot == 0 ? "adj_x" : "adj_y";
+}
+inline bool IsFakeQuant(const Node& node) {
+  return absl::StartsWith(node.op(), "FakeQuant") || absl::StartsWith(node.op(), "QuantizeAndDequantize");
 }
 inline bool IsUniformNoise(const Node& node) {
   return node.IsAnyOf({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"});

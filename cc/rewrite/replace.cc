@@ -6,7 +6,7 @@
 namespace graph_transforms {
 namespace {
 
-// False if that would take a long search to show.
+// Whether `node` reads `ancestor`, directly or not. It gives up, with false, on a long search.
 bool DependsOn(Node& node, const Node& ancestor) {
   constexpr size_t kMostSearched = 256;
   std::vector<const Node*> found = {&node};

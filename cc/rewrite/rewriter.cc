@@ -212,6 +212,7 @@ void Rewriter::StandInFor(Node& node, Node& replaced) {
 }
 
 std::optional<std::string_view> Rewriter::Bypass(Node& node) {
+  if (node.overwritten()) return "its result is updated in place";
   if (node.listed()) return "it is a listed input or output";
   const int ports = node.Is("IdentityN") ? node.input_count() : 1;
   bool awaited = false;

@@ -34,7 +34,8 @@ bool HasUnsteadyShape(const Node& node) {
   if (node.Is("VariableV2")) return std::any_of(node.uses().begin(), node.uses().end(), reshapes);
   // Without stated shapes TensorFlow assumes that a loop keeps those it starts with.
   if (node.IsAnyOf({"While", "StatelessWhile"})) return node.attr("output_shapes").list().shape().empty();
-  return node.Is("Variable");
+  // The cross entropy's kernel broadcasts its operands, but its shape function takes them for equal.
+  return node.IsAnyOf({"Variable", "SoftmaxCrossEntropyWithLogits"});
 }
 
 }  // namespace
@@ -51,6 +52,25 @@ PartialShape Broadcast(const PartialShape& a, const PartialShape& b) {
     size = size == 1 || (size < 0 && other >= 0) ? other : size >= 0 && other < 0 ? size : -1;
   }
   return dims;
+}
+
+PartialShape CommonShape(PartialShape a, const PartialShape& b) {
+  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  for (size_t axis = 0; axis < a->size(); ++axis) {
+    if ((*a)[axis] != (*b)[axis]) (*a)[axis] = -1;
+  }
+  return a;
+}
+
+std::optional<Dims> MergeShapes(const PartialShape& a, const Dims& b) {
+  if (!a) return b;
+  if (a->size() != b.size()) return std::nullopt;
+  Dims both = b;
+  for (size_t axis = 0; axis < both.size(); ++axis) {
+    if (both[axis] < 0) both[axis] = (*a)[axis];
+    if ((*a)[axis] >= 0 && (*a)[axis] != both[axis]) return std::nullopt;
+  }
+  return both;
 }
 
 PartialShape Shapes::WithoutSymbols(PartialShape shape) {
@@ -132,6 +152,10 @@ Shapes::Facts Shapes::Infer(const Node& node) {
     outputs = just(inputs[0]->shape);
   } else if (IsBinary(node)) {
     outputs = just(Broadcast(inputs[0]->shape, inputs[1]->shape));
+  } else if (IsMerge(node) && !inputs.empty()) {
+    // TensorFlow's function would take any two unknown sizes for equal.
+    outputs = {{inputs[0]->shape, std::nullopt}, {Dims(), std::nullopt}};
+    for (const Fact* input : inputs) outputs[0].shape = CommonShape(outputs[0].shape, input->shape);
   } else if (node.Is("Reshape") && inputs.size() == 2 && inputs[1]->value && inputs[1]->value->rank() == 1) {
     outputs = just(OfReshape(*inputs[0], *inputs[1]));
   } else {
@@ -187,6 +211,9 @@ PartialShape Shapes::OfReshape(const Fact& input, const Fact& wanted) {
 
   // The open size is what the others leave. An unknown size may be 0, so it is never divided by: it only cancels
   // itself.
+  // An unknown number is not left open: beside a size of 0, it may be anything.
+  const bool is_open = std::count(elements.begin(), elements.end(), -1) == 1;
+  if (!is_open && std::any_of(dims.begin(), dims.end(), IsSymbol)) return dims;
   Dims rest = *input.shape, known;
   for (int64_t size : dims) {
     if (size >= 0) known.push_back(size);

@@ -65,5 +65,12 @@ inline bool IsIndexType(DataType dtype) { return dtype == tensorflow::DT_INT32 |
 
 // The shape that an elementwise op gives for operands of these shapes. A size that cannot be told is -1.
 PartialShape Broadcast(const PartialShape& a, const PartialShape& b);
+// Kernels broadcast over no more axes than this, after joining the neighbours that broadcast alike.
+inline constexpr size_t kMostBroadcastAxes = 5;
+
+// What holds for a tensor that may have either shape.
+PartialShape CommonShape(PartialShape a, const PartialShape& b);
+// What holds for a tensor that has both shapes. Nothing if they contradict each other.
+std::optional<Dims> MergeShapes(const PartialShape& a, const Dims& b);
 
 }  // namespace graph_transforms

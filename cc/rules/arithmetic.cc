@@ -2,6 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/container/flat_hash_set.h"
+#include "cc/rewrite/call_site.h"
+#include "cc/rules/channel_chain.h"
 #include "cc/rules/rules.h"
 #include "cc/tensor/weights.h"
 
@@ -28,54 +31,68 @@ void RemoveIdleArithmetic(Node& node, Rewriter& rw) {
   if (!Match(node, m::Op(IsBinary, m::Any(&x), m::Const(&value))) || value->size() > kLargestOperand) return;
   const bool idle = node.IsAnyOf({"Mul", "RealDiv"}) ? IsUniform(*value, 1)
                     : node.Is("Sub")
-                        ? IsUniform(*value, 0) && value->bytes() == Blob(std::string(value->bytes().size(), '\0'))
+                        ? HasOnlyZeroBits(*value)
                         : IsUniform(*value, 0) && IsNeverMinusZero(x);
   if (!idle || SizesTransposedConvolution(node)) return;
   const PartialShape shape = value->rank() > 0 ? rw.shapes().Symbolic(x) : Dims();
   if (shape && Broadcast(shape, value->dims()) == shape) rw.Replace(node, x);
 }
 
-// Whether a change in the last bit of the node's result could soon become a whole step.
-bool IsRoundedOrCompared(const Node& node, int hops_left = 3) {
-  constexpr size_t kMostReaders = 16;
-  if (node.uses().size() > kMostReaders) return true;
-  return std::any_of(node.uses().begin(), node.uses().end(), [&](const Use& use) {
-    const Node& reader = *use.reader;
-    if (use.is_control()) return false;
-    if (reader.Is("Cast")) return !IsFloat(reader.attr("DstT").type());
-    if (reader.IsAnyOf({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "FloorMod", "Equal", "NotEqual", "Less",
-                        "LessEqual", "Greater", "GreaterEqual", "Bucketize", "Range"}))
-      return true;
-    const bool hands_on = IsBinary(reader) || IsReshaping(reader) || reader.IsAnyOf({"Identity", "Neg", "Pack"});
-    return hands_on && hops_left > 0 && IsRoundedOrCompared(reader, hops_left - 1);
-  });
+// A change in the last bit of its input may change its result by a whole step, or make it NaN.
+bool AmplifiesLastBit(Node& node) {
+  if (node.Is("Cast")) return !IsFloat(node.attr("DstT").type());
+  return node.IsAnyOf({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "FloorMod", "Mod", "Equal", "NotEqual", "Less",
+                       "LessEqual", "Greater", "GreaterEqual", "Bucketize", "LowerBound", "UpperBound", "Range", "Sqrt",
+                       "Log", "Acos", "Asin", "Acosh"}) ||
+         node.Is("_Retval") || CallSite::Of(node);  // Whatever follows is out of sight.
+}
+
+// No graph can rely on the last bit of its result.
+bool RoundsAnyway(const Node& node) {
+  return IsMatMul(node) || IsFusedBatchNorm(node) || absl::StrContains(node.op(), "Conv") ||
+         node.IsAnyOf({"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "Softplus", "Exp", "Erf", "Erfc", "Rsqrt"});
+}
+
+// Whether a change in the last bit of the node's result may become more. True if that would take a long search.
+bool IsRoundedOrCompared(const Node& node) {
+  constexpr size_t kMostSearched = 1024;
+  absl::flat_hash_set<const Node*> seen;
+  for (std::vector<const Node*> pending = {&node}; !pending.empty();) {
+    const Node& source = *pending.back();
+    pending.pop_back();
+    for (const Use& use : source.uses()) {
+      Node& reader = *use.reader;
+      if (use.is_control() || IsMeasuring(reader) || !seen.insert(&reader).second) continue;
+      if (AmplifiesLastBit(reader) || seen.size() > kMostSearched) return true;
+      if (!RoundsAnyway(reader)) pending.push_back(&reader);
+    }
+  }
+  return false;
 }
 
 // A float32 or float64 constant of such a size that regrouping arithmetic with it only changes the rounding.
-// Huge ones are masks, or round a value by being added and taken away again.
-auto Moderate(Output* constant, double least) {
+auto ModerateConstant(Output* constant, double least) {
   return [=](Output found, bool) {
     constexpr int64_t kLargestOperand = 1 << 16;
-    constexpr double kLargest = 1e4;
     const std::optional<Tensor> value = ConstantOf(*constant = found);
     if (!value || ElementSize(value->dtype()) < 4 || !IsFloat(value->dtype()) || value->size() > kLargestOperand)
       return false;
     const std::vector<double> numbers = value->Floats();
     return std::all_of(numbers.begin(), numbers.end(),
-                       [&](double x) { return std::abs(x) >= least && std::abs(x) <= kLargest; });
+                       [&](double x) { return std::abs(x) >= least && std::abs(x) <= kLargestModerate; });
   };
 }
-auto Factor(Output* constant) { return Moderate(constant, 1e-4); }
-auto Term(Output* constant) { return Moderate(constant, 0); }
+auto ModerateFactor(Output* constant) { return ModerateConstant(constant, 1e-4); }
+auto ModerateTerm(Output* constant) { return ModerateConstant(constant, 0); }
 
 // Whether one constant can stand for both without being larger than either.
-bool Combine(Output a, Output b) {
+bool MergeWithoutGrowing(Output a, Output b) {
   const Tensor x = *ConstantOf(a), y = *ConstantOf(b);
   return ElementCount(*Broadcast(x.dims(), y.dims())) == std::max(x.size(), y.size());
 }
 
 // Others may keep the old constant, so only a small one is worth a changed copy.
-bool MayChange(Output constant) {
+bool IsCheapToReplace(Output constant) {
   constexpr size_t kSmallBytes = 1 << 10;
   return constant->SoleDataUse() || ConstantOf(constant)->byte_size() <= kSmallBytes;
 }
@@ -89,7 +106,7 @@ bool MayRegroup(Node& node, Rewriter& rw) {
 // x / c  =>  x * (1 / c)
 void MultiplyByReciprocal(Node& node, Rewriter& rw) {
   Output x, c;
-  if (!Match(node, m::Op("RealDiv", m::Any(&x), Factor(&c))) || !MayChange(c) || !MayRegroup(node, rw)) return;
+  if (!Match(node, m::Op("RealDiv", m::Any(&x), ModerateFactor(&c))) || !IsCheapToReplace(c) || !MayRegroup(node, rw)) return;
   Builder build(rw, node);
   rw.Replace(node, build.Mul(x, build.Op("RealDiv", {build.Scalar(c, 1), c})));
 }
@@ -98,36 +115,28 @@ void MultiplyByReciprocal(Node& node, Rewriter& rw) {
 void MergeFactors(Node& node, Rewriter& rw) {
   Output inner, x, a, b, c;
   Node* sum = nullptr;
-  if (!Match(node, m::Op("Mul", m::Once(m::Any(&inner)), Factor(&b))) || !MayChange(b)) return;
+  if (!Match(node, m::Op("Mul", m::Once(m::Any(&inner)), ModerateFactor(&b))) || !IsCheapToReplace(b)) return;
   Builder build(rw, node);
   if (MatchOperand(inner, m::Op("Neg", m::Any(&x)))) return rw.Replace(node, build.Mul(x, build.Op("Neg", {b})));
 
-  const auto product = m::Op("Mul", m::Any(&x), Factor(&a));
+  const auto product = m::Op("Mul", m::Any(&x), ModerateFactor(&a));
   const auto shifted =
-      m::As(&sum, m::OneOf(m::Op(IsAdd, m::Once(product), Term(&c)), m::Op("Sub", m::Once(product), Term(&c))));
+      m::As(&sum, m::OneOf(m::Op(IsAdd, m::Once(product), ModerateTerm(&c)), m::Op("Sub", m::Once(product), ModerateTerm(&c))));
   const bool shifts = MatchOperand(inner, shifted);
   if (!shifts && !MatchOperand(inner, product)) return;
-  if (!Combine(a, b) || !MayChange(a) || (shifts && (!Combine(c, b) || !MayChange(c))) || !MayRegroup(node, rw)) return;
+  if (!MergeWithoutGrowing(a, b) || !IsCheapToReplace(a) || (shifts && (!MergeWithoutGrowing(c, b) || !IsCheapToReplace(c))) || !MayRegroup(node, rw)) return;
   Node& scaled = build.Mul(x, build.Mul(a, b));
   rw.Replace(node, shifts ? build.Op(sum->op(), {scaled, build.Mul(c, b)}) : scaled);
 }
 
 // (x + a) + b  =>  x + (a + b), and likewise with Sub
 void MergeTerms(Node& node, Rewriter& rw) {
-  const auto shift = [](auto x, Output* c) { return m::OneOf(m::Op(IsAdd, x, Term(c)), m::Op("Sub", x, Term(c))); };
+  const auto shift = [](auto x, Output* c) { return m::OneOf(m::Op(IsAdd, x, ModerateTerm(c)), m::Op("Sub", x, ModerateTerm(c))); };
   Output x, a, b;
   Node* inner;
   if (!Match(node, shift(m::Once(m::As(&inner, shift(m::Any(&x), &a))), &b))) return;
-  if (!Combine(a, b) || !MayChange(a) || !MayChange(b)) return;
-  // In (x - 1) + 1e-10 the small term guards against a zero, and would be lost in the sum.
-  const auto extremes = [](Output constant) {
-    std::pair<double, double> range = {INFINITY, 0};
-    for (double value : ConstantOf(constant)->Floats()) {
-      if (value != 0) range = {std::min(range.first, std::abs(value)), std::max(range.second, std::abs(value))};
-    }
-    return range;
-  };
-  if (extremes(b).first < extremes(a).second * 1e-4 || !MayRegroup(node, rw)) return;
+  if (!MergeWithoutGrowing(a, b) || !IsCheapToReplace(a) || !IsCheapToReplace(b)) return;
+  if (MustStayApart(ConstantOf(a)->Floats(), ConstantOf(b)->Floats()) || !MayRegroup(node, rw)) return;
   Builder build(rw, node);
   const bool same_sign = inner->Is("Sub") == node.Is("Sub");
   rw.Replace(node, build.Op(inner->op(), {x, same_sign ? build.Add(a, b) : build.Op("Sub", {a, b})}));

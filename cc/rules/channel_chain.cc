@@ -50,10 +50,9 @@ std::optional<Link> BinaryLink(Rewriter& rw, Node& node, int slot, const Channel
 std::optional<Link> BatchNormLink(Rewriter& rw, Node& node, const ChannelAxis& channels) {
   const auto decline = [&](const auto&... why) { return rw.Decline(node, why...), std::nullopt; };
   const bool fused = IsFusedBatchNorm(node);
-  const std::vector<int> ports = node.ReadPorts();
   if (fused && node.attr("is_training").b())
     return decline("it is in training mode, so it uses each batch's statistics");
-  if (node.roles().higher_port || (!ports.empty() && ports.back() > 0)) return decline("its statistics are read");
+  if (node.UsesHigherPort()) return decline("its statistics are read");
   if (AxisOf(node, channels.rank) != channels.axis)
     return decline("it normalises another axis than the layer's channels");
 
@@ -149,6 +148,15 @@ bool LeadsToArithmetic(const Node* node) {
 
 }  // namespace
 
+bool MustStayApart(const std::vector<double>& first, const std::vector<double>& second) {
+  double largest = 0;
+  for (double term : first) largest = std::max(largest, std::abs(term));
+  return std::any_of(second.begin(), second.end(), [&](double term) {
+    const double size = std::abs(term);
+    return size > 0 && largest > 0 && (std::max(size, largest) > kLargestModerate || size < largest / kLargestModerate);
+  });
+}
+
 bool IsBatchNorm(const Node& node) { return IsFusedBatchNorm(node) || node.Is("BatchNormWithGlobalNormalization"); }
 
 std::optional<Link> ArithmeticLink(Rewriter& rw, Node& node, int slot, const ChannelAxis& channels) {
@@ -194,6 +202,12 @@ std::vector<Link> FollowChain(Rewriter& rw, Node& start, ChannelAxis channels, b
       }
       break;
     } else if (std::optional<Link> link = ArithmeticLink(rw, node, use->slot, channels)) {
+      // A trained offset for each channel may be of any size, and means nothing by it.
+      const auto clashes = [&](const Link& earlier) { return MustStayApart(earlier.offset, link->offset); };
+      if (!link->per_channel && std::any_of(chain.begin(), chain.end(), clashes)) {
+        rw.Decline(node, "its term and an earlier one are so far apart in size that their order matters");
+        break;
+      }
       chain.push_back(std::move(*link));
     } else {
       break;

@@ -27,6 +27,13 @@ struct Link {
   bool is_arithmetic() const { return !scale.empty() || !offset.empty(); }
 };
 
+// Larger constants are masks, or round a value by being added and taken away again.
+inline constexpr double kLargestModerate = 1e4;
+
+// Whether (x + first) + second means more than x + (first + second). Besides rounding by a huge term, there is
+// (x - 1) + 1e-10, whose small term guards against a zero and would be lost in the sum.
+bool MustStayApart(const std::vector<double>& first, const std::vector<double>& second);
+
 bool IsBatchNorm(const Node& node);
 
 // The link that `node` forms when its input `slot` has these channels, if it is per-channel arithmetic on constants.

@@ -174,6 +174,10 @@ class Run {
     if (node.inputs().size() + node.uses().size() > kMostNodes) return false;
     if (node.fed() || node.HasControlReaders() || !OpCanMove(node) || BelongsToLayer(node)) return false;
     if (rw_.conditions().IsConditional(node) || !change_.AppliesTo(shapes_.Symbolic(node))) return false;
+    // Another order of so many axes may need a broadcast that no kernel has.
+    const bool has_many_axes = !change_.KeepsRows() && shapes_.Symbolic(node)->size() > kMostBroadcastAxes;
+    if (has_many_axes && IsBinary(node) && shapes_.RankOf(node.input(0)) > 0 && shapes_.RankOf(node.input(1)) > 0)
+      return false;
     bool has_full_operand = false;
     for (const Output& operand : node.inputs().first(OperandCount(node))) {
       constexpr size_t kSmallBytes = 1 << 10;

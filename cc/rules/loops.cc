@@ -143,7 +143,7 @@ void HoistLoopInvariants(Node& node, Rewriter& rw) {
   }
   if (hoisted.empty()) return;
 
-  NodeMap<bool> needed = Ancestors(roots, [](const Node&) { return false; });
+  NodeMap<bool> needed = Ancestors(roots);
   NodeMap<Node*> copies;
   for (Node* inner : order) {
     if (!needed[*inner] || !invariant[*inner]) continue;

@@ -34,6 +34,7 @@ void KeepLoopWhole(Node& node, Rewriter&) {
 // it.
 void ReuseZeros(Node& node, Rewriter& rw) {
   constexpr size_t kMostSearched = 32;
+  if (OutputType(node) == tensorflow::DT_VARIANT) return;  // A list's shape does not tell its length.
   const PartialShape shape = rw.shapes().Symbolic(node);
   std::vector<Output> alike = {node.input(0)};
   for (size_t i = 0; shape && i < alike.size() && i < kMostSearched; ++i) {

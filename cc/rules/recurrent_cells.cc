@@ -41,7 +41,7 @@ bool IsSize(Rewriter& rw, Output number, int64_t size) {
 
 bool IsZeros(Output tensor) {
   const std::optional<Tensor> value = ConstantOf(tensor);
-  if (value) return IsFloat(value->dtype()) && CountEqual(*value, 0) == value->size();
+  if (value) return IsFloat(value->dtype()) && HasOnlyZeroBits(*value);
   return MatchOperand(tensor, m::OneOf(m::Op("ZerosLike"), m::Op("Fill", m::Any(), m::Scalar(0))));
 }
 

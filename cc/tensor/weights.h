@@ -35,6 +35,10 @@ float FloatAt(const Tensor& tensor, int64_t index);
 
 // How many elements of a float or integer tensor equal `value`.
 int64_t CountEqual(const Tensor& tensor, int value);
+// For floats, -0 does not count.
+inline bool HasOnlyZeroBits(const Tensor& tensor) {
+  return CountEqual(tensor, 0) == tensor.size() && tensor.bytes() == Blob(std::string(tensor.bytes().size(), '\0'));
+}
 
 // Multiplies each channel by its factor. For any float type.
 Tensor ScaleChannels(const Tensor& weights, Channels channels, const std::vector<double>& factors);

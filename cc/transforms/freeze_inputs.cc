@@ -28,7 +28,7 @@ std::optional<Tensor> ParseElements(DataType dtype, const std::string& text) {
 // One element fills a known shape. An unknown size is taken from the number of elements.
 Tensor ValueFor(const Node& placeholder, const std::string& text) {
   const DataType dtype = placeholder.attr("dtype").type();
-  PartialShape shape = ShapeOf(placeholder.attr("shape").shape());
+  const PartialShape shape = DeclaredShape(placeholder);
   const auto misfit = [&] {
     return Invalid("'", text, "' is not a value for '", placeholder.name(), "', which is ", TypeName(dtype),
                    ShapeString(shape));
@@ -36,8 +36,7 @@ Tensor ValueFor(const Node& placeholder, const std::string& text) {
   const std::optional<Tensor> elements = ParseElements(dtype, text);
   if (!elements) throw misfit();
   const int64_t given = elements->size();
-  const bool legacy_unknown = shape && shape->empty() && placeholder.graph().producer() <= 21;
-  Dims dims = shape && !legacy_unknown ? *shape : given == 1 ? Dims() : Dims{given};
+  Dims dims = shape ? *shape : given == 1 ? Dims() : Dims{given};
   if (const auto open = std::find(dims.begin(), dims.end(), -1); open != dims.end()) {
     *open = 1;
     if (ElementCount(dims) > 0) *open = std::max<int64_t>(1, given / ElementCount(dims));

@@ -10,7 +10,7 @@ void RemoveNode(Rewriter& rw, Node& node, int64_t max_inputs) {
   const bool has_outputs = OutputCount(node) != 0;
   if (has_outputs && (node.inputs().empty() || node.input_count() > max_inputs)) return;
   if (node.listed()) return rw.Decline(node, "it is a listed input or output");
-  if (node.Is("IdentityN") && node.input_count() > 1 && !node.ReadPorts().empty() && node.ReadPorts().back() > 0)
+  if (node.Is("IdentityN") && node.input_count() > 1 && node.UsesHigherPort())
     return rw.Decline(node, "another of its outputs is read");
   if (IsControlFlow(node)) return rw.Decline(node, "it is part of a loop or conditional");
 

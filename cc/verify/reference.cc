@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
+#include "cc/runtime/clock.h"
 #include "cc/graph/ports.h"
 
 namespace graph_transforms {
@@ -63,7 +63,12 @@ void Reference::Prepare(const Graph& reference, const Graph& result, const std::
   call_count_ = all.size();
   Trial::Options trial_options{{}, options_.lossy, options_.first_call_only};
   for (const auto& batch : options_.batches) {
-    auto& given = trial_options.batches.emplace_back(MatchToInputs(batch, all, model_));
+    auto& given = trial_options.batches.emplace_back();
+    try {
+      given = MatchToInputs(batch, all, model_);
+    } catch (const Error& error) {
+      throw error.Within("verify_inputs");  // Calibration inputs are checked as they are read.
+    }
     for (const auto& [name, value] : result.interface().frozen_inputs()) given.erase(ShortName(name));
   }
   for (const Call& call : all) {
@@ -93,7 +98,7 @@ void Reference::AddTrials(const Graph& reference, const std::vector<Setup>& setu
       }
     }
   } catch (const Error& error) {
-    seconds_lost_ += absl::ToDoubleSeconds(absl::Now() - start);
+    seconds_lost_ += SecondsSince(start);
     if (calls.size() == 1 || error.code() == absl::StatusCode::kDeadlineExceeded) return NoteGap(calls, error.what());
   }
   AddTrials(reference, setups, calls.subspan(0, calls.size() / 2), options);

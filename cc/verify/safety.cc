@@ -95,7 +95,7 @@ std::vector<const Function*> FunctionsThatMayRun(const Graph& graph) {
 
 // Calls `visit` on each node that the outputs need, inside functions too.
 void ForEachNodeOfOutputs(const Graph& graph, absl::FunctionRef<void(const Node&)> visit) {
-  NodeMap<bool> needed = Ancestors(graph.interface().Nodes(Interface::kOutputs), [](const Node&) { return false; });
+  NodeMap<bool> needed = Ancestors(graph.interface().Nodes(Interface::kOutputs));
   std::vector<const Node*> pending;
   for (const Node& node : graph) {
     if (needed[node]) pending.push_back(&node);

@@ -1,7 +1,10 @@
 """From Python's arguments to the extension's. Nothing here loads the extension."""
 
+import math
 import numbers
 import os
+import reprlib
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -42,7 +45,9 @@ class Option:
             return bool(value)
         if self.type == "number":
             is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-            self._require(is_number and value >= 0, "a number, 0 or more", value)
+            self._require(
+                is_number and (0 <= value <= sys.float_info.max or value == math.inf), "a number, 0 or more", value
+            )
             return float(value)
         if self.kind == "choice":
             self._require(value in self.placeholder.split("|"), self.placeholder.replace("|", " or "), value)
@@ -64,4 +69,4 @@ class Option:
 
     def _require(self, condition: bool, expected: str, value: object) -> None:
         if not condition:
-            raise ValueError(f"{self.name} must be {expected}, not {value!r}")
+            raise ValueError(f"{self.name} must be {expected}, not {reprlib.repr(value)}")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal
 from numpy.typing import ArrayLike
 
 from graph_transforms import _plugins
-from graph_transforms._arguments import Batches, Names, StrPath, is_path
-from graph_transforms._batches import as_path
+from graph_transforms._arguments import Batches, Names, StrPath
+from graph_transforms._calibration import as_path
 from graph_transforms._graph import Graph
 from graph_transforms._handles import Node, Tensor
 from graph_transforms._loader import native
@@ -164,10 +164,7 @@ def load(
 
     A SavedModel keeps all its signatures, unless `signature`, `inputs` or `outputs` choose.
     """
-    message = getattr(getattr(in_graph, "DESCRIPTOR", None), "full_name", None)
-    is_graph_def = message == "tensorflow.GraphDef"
-    if (message and not is_graph_def) or (isinstance(in_graph, str | bytes) and not is_path(in_graph)):
-        raise ValueError(f"in_graph must be a path, a live model or a GraphDef, not {in_graph!r}")
+    is_graph_def = getattr(getattr(in_graph, "DESCRIPTOR", None), "full_name", None) == "tensorflow.GraphDef"
     request = native_request(
         inputs=inputs,
         outputs=outputs,

@@ -40,7 +40,7 @@ class RunOptions(Options, total=False):
 
 OPTIONS = {option.name: option for option in (
     Option('in_graph', 'string', 'path_of_run', '', 'MODEL', 'a GraphDef (binary or text), a SavedModel folder, a checkpoint, or a Keras file'),
-    Option('out_graph', 'string', 'path_of_run', '', 'PATH', 'where the result goes; it is left as it was if anything fails'),
+    Option('out_graph', 'string', 'path_of_run', '', 'PATH', 'where the result goes; it is replaced only by a whole result'),
     Option('inputs', 'strings', 'comma_list', [], 'A,B', "the tensors that will be fed, each as TENSOR or KEY=TENSOR (default: the signature's, or every placeholder)"),
     Option('outputs', 'strings', 'comma_list', [], 'C,D', "the tensors that will be fetched, likewise (default: the signature's, or the likely ones)"),
     Option('input_shape', 'strings', 'plain', [], 'NAME:1,224,224,3', 'pins the shape of an input, where -1 stays free; may repeat'),

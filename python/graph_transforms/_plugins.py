@@ -101,6 +101,8 @@ def _from_file(path: str) -> Plugin:
             source = file.read()
     except OSError as error:
         raise PluginError(f"cannot read the plugin '{path}': {error.strerror}") from None
+    if b"\0" in source:
+        raise PluginError(f"the plugin '{path}' is not Python source in UTF-8; if it is UTF-16, save it as UTF-8")
 
     def run() -> ModuleType:
         module = type(sys)(f"graph_transforms_plugin_{os.urandom(4).hex()}")

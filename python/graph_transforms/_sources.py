@@ -8,8 +8,10 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import os
+import reprlib
 from collections.abc import Iterator
 
+from graph_transforms._arguments import is_path
 from graph_transforms._loader import MutedStderr, native
 
 _live: contextvars.ContextVar[dict[bytes, object]] = contextvars.ContextVar("live models")
@@ -19,11 +21,16 @@ _live: contextvars.ContextVar[dict[bytes, object]] = contextvars.ContextVar("liv
 def readable(source: object) -> Iterator[bytes]:
     """Yields what the extension takes as the path of any model: a file or folder, or a live Keras model, tf.Module,
     tf.function or concrete function. The extension must read it in this block, on this thread."""
-    if isinstance(source, str | bytes | os.PathLike):
-        yield os.fsencode(source)
+    if is_path(source):
+        yield os.fsencode(source)  # type: ignore[arg-type]
         return
-    if not any(kind.__module__.startswith(("tensorflow.", "keras.", "tf_keras.")) for kind in type(source).__mro__):
-        raise ValueError(f"in_graph must be a path, a Keras model, a tf.Module or a concrete function, not {source!r}")
+    if not any(
+        kind.__module__.startswith(("tensorflow.python.", "keras.", "tf_keras.")) for kind in type(source).__mro__
+    ):
+        raise ValueError(
+            "in_graph must be a path, a Keras model, a tf.Module or a concrete function (or, for load(), a GraphDef), "
+            f"not the {type(source).__name__} {reprlib.repr(source)}"
+        )
     name = f"<{type(source).__name__} object>".encode()
     token = _live.set(_live.get({}) | {name: source})
     try:

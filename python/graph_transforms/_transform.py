@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graph_transforms._arguments import Names, StrPath, joined
-from graph_transforms._batches import as_path
+from graph_transforms._calibration import as_path
 from graph_transforms._loader import native
 from graph_transforms._options import OPTIONS, RunOptions
 from graph_transforms._sources import readable
@@ -73,8 +73,3 @@ def transform_file(in_graph: StrPath | object, out_graph: StrPath, **options: Un
 def files_read_by(request: native.Request) -> list[Path]:
     """Every file that the result depends on, starting with the one that holds the graph."""
     return [Path(os.fsdecode(file)) for file in native.files_read_by(request)]
-
-
-def model_files(in_graph: StrPath) -> list[Path]:
-    """Every file that reading this model depends on."""
-    return files_read_by(native_request(in_graph=in_graph))

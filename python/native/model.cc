@@ -1,5 +1,5 @@
 // A model that stays open between calls. _model.py wraps it.
-#include "cc/pipeline/open_model.h"
+#include "cc/pipeline/editable_model.h"
 #include "python/native/bindings.h"
 #include "python/native/values.h"
 #include "python/native/workbench.h"
@@ -16,7 +16,7 @@ class ModelWorkbench : public Workbench {
   void Edit(Intent intent, absl::FunctionRef<void(Editor&)> edit) override { model.Edit(edit, intent == kNewResults); }
   bool is_borrowed() const override { return false; }
 
-  OpenModel model;
+  EditableModel model;
 };
 
 using Lock = Workbench::Lock;
@@ -33,7 +33,7 @@ std::shared_ptr<ModelWorkbench> ConnectModels(ModelWorkbench& first, ModelWorkbe
     const Lock lock(w);
     return w.model.ToPart(request);
   };
-  OpenModel::Part front = part_of(first), back = part_of(second);
+  EditableModel::Part front = part_of(first), back = part_of(second);
   return std::make_shared<ModelWorkbench>(std::move(front), std::move(back), links);
 }
 

@@ -74,7 +74,7 @@ Parameter ParameterOf(py::handle declared, Plugins& plugins) {
 void AddTransform(py::handle declared, Plugins& plugins) {
   Transform transform{Text(declared, "name", plugins), nullptr, Text(declared, "help", plugins)};
   for (const py::handle parameter : declared.attr("parameters")) transform.Takes(ParameterOf(parameter, plugins));
-  transform.lossy = declared.attr("lossy").cast<bool>();
+  transform.traits.lossy = declared.attr("lossy").cast<bool>();
   transform.run = [function = Share(declared.attr("call")), parameters = transform.parameters](
                       TransformFuncContext& context, Rewriter& rw) {
     std::map<std::string_view, std::vector<std::string>> given;

@@ -107,3 +107,15 @@ def test_input_checkpoint_counts_as_a_setting(batch, monkeypatch, graph_file):
             saver.save(session, "training/weights", write_meta_graph=False)
             (model,) = export(graph_file, "out", outputs="y", input_checkpoint="training", verify=False).models
             assert (model.status, model.error) == (status, None)
+
+
+def test_a_model_that_changes_between_its_check_and_its_export_is_not_taken_for_the_old_one(batch):
+    manifest = batch.manifest("a", a="hold")
+    process = batch.start(manifest)
+    batch.held("a")
+    batch.model("a", weight=7)
+    batch.release("a")
+    assert process.wait() == 0
+    batch.model("a", weight=2)
+    assert export(manifest=manifest, out_dir=batch.out).models[0].status == "ok"
+    batch.assert_exported("a", "b")

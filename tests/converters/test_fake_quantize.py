@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 import graph_transforms
+from support import graphs
 from support.calibration import quantized
 
 SHAPE = (8, 8, 3)
@@ -79,3 +80,22 @@ def test_tf2onnx_writes_quantize_linear_pairs(net):
     session = onnxruntime.InferenceSession(model.SerializeToString())
     found = np.concatenate([session.run(None, {"x:0": x})[0] for x in unseen])
     assert np.abs(found - expected).max() < 0.05
+
+
+@pytest.mark.parametrize("per_channel", ["true", "false"])
+@pytest.mark.parametrize("bias", [3.0, [3.0] * 8], ids=["scalar", "vector"])
+@pytest.mark.parametrize("first", ["", "optimize_for_inference"])
+def test_a_bias_that_is_the_same_for_all_channels_stays_so_in_tensorflow_lite(net, first, bias, per_channel):
+    kernel = net.random(1, 1, 3, 8) * np.logspace(-1, 0, 8, dtype=np.float32)
+    y = tf.identity(net.conv(net.input(1, *SHAPE), tf.constant(kernel)) + bias, name="y")
+    result = quantized(net, f"{first} fake_quantize(per_channel={per_channel})", y, net.random(50, *SHAPE))
+    found = run_lite(to_lite(net.folder / "quantized.pb"), net.feeds["x:0"])
+    graphs.assert_close([result.before().run()[0][0]], [found], 0.03)
+
+
+def test_a_gelu_stays_whole_so_that_tensorflow_lite_knows_it(net):
+    y = tf.identity(net.dense(tf.nn.gelu(net.dense(net.input(1, 8), 16) + net.weights(16))), name="y")
+    result = quantized(net, "optimize_for_inference fake_quantize", y, net.random(100, 8))
+    interpreter = to_lite(net.folder / "quantized.pb")
+    assert "GELU" in [op["op_name"] for op in interpreter._get_ops_details()]
+    graphs.assert_close([result.before().run()[0][0]], [run_lite(interpreter, net.feeds["x:0"])], 0.1)

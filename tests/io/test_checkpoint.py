@@ -5,7 +5,7 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from graph_transforms._transform import model_files
+from graph_transforms._transform import files_read_by, native_request
 from models import saving
 from models.saving import frozen, refusal, variable
 from support import graphs
@@ -34,7 +34,11 @@ def test_any_of_its_files_stands_for_the_checkpoint(net, saved, name, monkeypatc
     assert_reads(saved, saved.path / name)
     monkeypatch.chdir(saved.path)
     assert_reads(saved, name)
-    assert {file.name for file in model_files(name)} >= {f"{PREFIX}.meta", f"{PREFIX}.index", DATA}
+    assert {file.name for file in files_read_by(native_request(in_graph=name))} >= {
+        f"{PREFIX}.meta",
+        f"{PREFIX}.index",
+        DATA,
+    }
 
 
 @pytest.mark.parametrize("old_folder", ["/no/longer/there/", "C:\\\\Users\\\\Ren\\303\\251\\\\", "run/"])
@@ -102,3 +106,14 @@ def test_values_from_another_model_are_refused(saved, others):
 def test_a_checkpoint_of_tensorflow_2_is_told_what_to_save_instead(tmp_path):
     tf.train.Checkpoint(w=tf.Variable(1.0)).save(str(tmp_path / "run/ckpt"))
     assert "tf.saved_model.save" in refusal(tmp_path / "run")
+
+
+@pytest.mark.parametrize("spelling", [b"-2 2 0,1:-", b"9999999999999 9999999999999 0,1:-", b"2 2 5,9:-"])
+def test_a_slice_that_no_variable_can_have_is_refused(saved, spelling):
+    path = saved.path / f"{PREFIX}.meta"
+    meta = v1.MetaGraphDef.FromString(path.read_bytes())
+    [slices] = (node for node in meta.graph_def.node if node.name == "save/RestoreV2/shape_and_slices")
+    values = slices.attr["value"].tensor.string_val
+    values[:] = [spelling] * len(values)
+    path.write_bytes(meta.SerializeToString())
+    assert "variable 'w'" in refusal(saved.path)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from graph_transforms import export, transform_file
+from graph_transforms import export, load, transform_file
 from models import saving
 from support import graphs
 from support.commands import command
@@ -173,3 +173,41 @@ def test_strip_pruning_vars_replaces_a_link_in_the_temporary_folder(model):
     assert command("strip_pruning_vars", environment={"TMPDIR": str(model.parent)}, **flags).returncode == 0
     assert victim.read_text() == "mine"
     assert graphs.node(graphs.read(link), "y")
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "model.ckpt-7.index", "model.ckpt-7.data-00000-of-00001"])
+@pytest.mark.parametrize("source", ["", "model.ckpt-7"], ids=["folder", "prefix"])
+def test_no_file_of_a_checkpoint_is_written_over(net, source, name):
+    folder = saving.checkpoint(net, net.input(1, 2) * saving.variable(2)).path
+    before = (folder / name).read_bytes()
+    for write in load(folder / source).save, lambda out: transform_file(folder / source, out):
+        with pytest.raises(ValueError, match="would destroy the input"):
+            write(folder / name)
+    assert (folder / name).read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["verify_inputs", "calibration_inputs"])
+def test_a_file_that_an_option_names_is_not_written_over(net, model, option):
+    np.savez(inputs := net.folder / "inputs.npz", x=np.ones((1, 2)))
+    with pytest.raises(ValueError, match="would destroy the input"):
+        transform_file(model, inputs, **{option: inputs})
+    assert np.load(inputs)["x"].shape == (1, 2)
+
+
+def test_a_result_among_the_extra_assets_of_its_input_is_refused(model):
+    put(model / "assets.extra/notes")
+    with pytest.raises(ValueError, match="the input's own files"):
+        transform_file(model, model / "assets.extra/result", output_format="saved_model")
+
+
+def test_a_file_that_a_graph_def_only_names_is_said_to_be_left_out(net, with_vocabulary):
+    transform_file(with_vocabulary, graph := net.folder / "graph.pb")
+    report = transform_file(graph, net.folder / "served", output_format="saved_model")
+    assert any("is not copied into the SavedModel" in warning for warning in report.warnings)
+
+
+def test_models_that_differ_only_in_an_asset_are_not_equal(net, with_vocabulary):
+    other = shutil.copytree(with_vocabulary, net.folder / "other")
+    assert command("compare_graphs", other, with_vocabulary).returncode == 0
+    put(other / "assets/words.txt", "dog\ncat\n")
+    assert "Asset 'words.txt'" in command("compare_graphs", other, with_vocabulary).stdout

@@ -169,3 +169,15 @@ def test_paths_may_hold_spaces_accents_and_wildcards(net):
     expected = saved.freeze("optimize_for_inference").graph
     saving.assert_serves(saving.resaved(saved.path, "été 2/modèle"), {"x": net.feeds["x:0"]}, {"y": saved.expected})
     assert frozen(saved.path.rename(net.folder / "[v1]*")).graph == expected
+
+
+def test_a_comment_does_not_swallow_lines_that_end_in_a_carriage_return(tmp_path):
+    text = TEXT.replace("node { name", "# The output\nnode { name").replace("\n", "\r")
+    assert "carriage return" in refusal(written(tmp_path, "old_mac.pbtxt", text.encode()))
+
+
+@pytest.mark.parametrize("inner", ["2", "saved_model/1"])
+def test_a_folder_of_versions_points_to_one(tmp_path, inner):
+    (tmp_path / "model" / inner).mkdir(parents=True)
+    (tmp_path / "model" / inner / "saved_model.pb").touch()
+    assert f"such as '{tmp_path / 'model' / inner}'" in refusal(tmp_path / "model")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from graph_transforms import transform_file
+from graph_transforms import load, transform_file
 from models.saving import assert_serves, frozen, meta_graph, refusal, resaved
 from support import graphs
 from support.commands import command
@@ -189,3 +189,18 @@ def test_a_cut_keeps_the_static_shape_that_the_graph_needs(net, transforms):
 
 def test_summarize_graph_does_not_offer_saved_variables_as_inputs(model):
     assert re.search(r"--input_layer=(\S*)", command("summarize_graph", in_graph=model).stdout)[1] == "gain,x"
+
+
+def test_a_cut_after_a_lookup_leaves_no_need_for_the_words(tmp_path):
+    (module := tf.Module()).table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [1]), 0)
+
+    def serve(words):
+        ids = tf.reshape(module.table.lookup(words), [-1], name="numbers")
+        return {"y": tf.gather([10.0, 20.0], ids)}
+
+    module.serve = tf.function(serve, [tf.TensorSpec([None], tf.string)], autograph=False)
+    tf.saved_model.save(module, str(saved := tmp_path / "saved"), module.serve)
+    [numbers] = (node.name for node in load(saved).nodes(op="Reshape"))
+    served = resaved(saved, inputs=f"ids={numbers}")
+    assert list(meta_graph(served).signature_def["serving_default"].inputs) == ["ids"]
+    assert_serves(served, {"ids": np.int32([1, 0])}, {"y": np.float32([20, 10])})

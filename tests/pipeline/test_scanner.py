@@ -76,3 +76,8 @@ def test_an_error_points_at_its_place(net):
     lines = net.refusal("remove_device\nset_device(device=+cpu)\nremove_device", y=net.input(3)).splitlines()
     (marker,) = (index for index, line in enumerate(lines) if line.strip().startswith("^"))
     assert lines[marker - 1][lines[marker].index("^") :].startswith("+cpu")
+
+
+def test_invisible_spaces_from_a_file_or_a_web_page_are_skipped(net):
+    transforms = "\ufeffremove_device\u00a0set_device(device=a\u00a0if_default=true)"
+    assert net.apply(transforms, net.input(2))["x"].device == "a"

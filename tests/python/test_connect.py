@@ -111,3 +111,17 @@ def test_a_wrong_edit_to_a_part_is_found():
     with pytest.raises(RuntimeError, match="verification failed after your edits"):
         first.connect(first)
     np.testing.assert_array_equal(first.connect(first, verify=False).run(X)["y"], X)
+
+
+def test_both_tables_are_still_filled_after_the_result_is_read_again(tmp_path):
+    def with_table(name, keys, values):
+        (module := tf.Module()).table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), 0)
+        serve = tf.function(lambda x: {"y": module.table.lookup(x)}, [tf.TensorSpec([None], tf.int32)], autograph=False)
+        tf.saved_model.save(module, str(tmp_path / name), serve)
+        return load(tmp_path / name)
+
+    with tf.__internal__.eager_context.eager_mode():
+        joined = with_table("first", [1, 2], [5, 6]).connect(with_table("second", [5, 6], [50, 60]))
+    joined.save(tmp_path / "joined.pb")
+    [found] = load(saving.resaved(tmp_path / "joined.pb")).run(np.int32([2, 1])).values()
+    np.testing.assert_array_equal(found, [60, 50])

@@ -159,3 +159,11 @@ def test_a_refused_edit_changes_nothing(model, message):
     with pytest.raises((ValueError, TypeError), match=message):
         REFUSED[message](model)
     assert model.to_graph_def() == before
+
+
+def test_a_new_value_for_a_shape_leaves_no_stale_shapes(net):
+    tf.nn.relu(tf.reshape(net.input(6), tf.constant([2, 3], name="sizes")), name="y")
+    model = load(tf.compat.v1.get_default_graph().as_graph_def(add_shapes=True))
+    model.set_value(model.node("sizes"), [3, 2])
+    model.save(net.folder / "reshaped.pb")
+    assert graphs.load(graphs.read(net.folder / "reshaped.pb")).get_tensor_by_name("y:0").shape == [3, 2]

@@ -51,10 +51,14 @@ def test_the_scale_of_the_inputs_does_not_matter(net, scale):
     assert error(result, net.random(4, 16) * scale) < EIGHT_BIT
 
 
-def test_a_layer_that_meets_an_infinity_is_declined(net):
+@pytest.mark.parametrize("transform", ["quantize_nodes", "fake_quantize"])
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_a_layer_that_meets_no_number_is_declined_with_a_warning(net, transform, value):
     samples = net.random(20, 8)
-    samples[11, 2] = np.inf
-    assert quantized(net, "quantize_nodes", net.dense(net.input(None, 8)), samples, verify=False).declined()
+    samples[11, 2] = value
+    result = quantized(net, transform, net.dense(net.input(None, 8)), samples, verify=False)
+    assert result.declined()
+    assert "'x' holds a NaN or an infinity" in result.report.warnings[0]
 
 
 def test_a_layer_in_a_loop_goes_on_measuring(net):

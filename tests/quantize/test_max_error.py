@@ -74,7 +74,9 @@ def test_a_limit_that_is_already_spent_is_refused(net):
 def test_a_limit_that_nothing_fits_is_a_warning(net):
     result = quantized(net, "quantize_weights(max_error=0)", deep_net(net, {}, depth=2))
     assert result.unchanged()
-    assert "spared 2 of 2" in result.report.warnings[0]
+    made_up, spared = result.report.warnings
+    assert "measured on made-up inputs" in made_up
+    assert "spared 2 of 2" in spared
 
 
 def test_a_limit_above_the_default_tolerance_raises_it(net):

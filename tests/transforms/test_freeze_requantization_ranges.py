@@ -78,3 +78,9 @@ def test_the_log_file_must_be_given_and_exist(net):
     assert "min_max_log_file" in net.refusal("freeze_requantization_ranges", y, error=ValueError)
     missing = f'freeze_requantization_ranges(min_max_log_file="{net.folder}/absent.log")'
     assert "absent.log" in net.refusal(missing, y, error=RuntimeError)
+
+
+def test_a_node_that_the_log_lacks_is_named(net):
+    result = net.apply(freeze(net, line(-1, 3)), net.dense(net.dense(net.input(4, 8)), name="last"))
+    assert result.declined_because("the log has no range")
+    assert "'last/eightbit/requant_range'" in result.report.warnings[0]

@@ -167,3 +167,17 @@ def test_the_first_layer_gives_the_shape_of_an_input_that_has_none(net, layer):
     x = v1.placeholder(tf.float32) / 255.0
     tf.identity(net.conv(x, net.weights(3, 3, 5, 4)) if layer == "conv" else tf.matmul(x, net.weights(7, 4)), name="y")
     assert verdict(net.save()).status == "passed"
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">f8", ">i2"])
+def test_big_endian_numbers_keep_their_values(net, dtype):
+    tf.identity(tf.raw_ops.Relu(features=net.input(2) - 2), name="y")
+    np.savez(inputs := net.folder / "inputs.npz", x=np.array([3, 7], dtype))
+    transforms = "rename_op(old_op_name=Relu, new_op_name=Abs)"  # Which is right only above 2.
+    assert verdict(net.save(), transforms=transforms, verify_inputs=inputs).errors == {"y": 0}
+
+
+def test_a_lone_array_is_told_how_to_be_saved(net):
+    tf.negative(net.input(2), name="y")
+    np.save(inputs := net.folder / "inputs.npy", np.ones(2))
+    assert "numpy.savez(path, INPUT_NAME=array)" in refusal(net.save(), verify_inputs=inputs)

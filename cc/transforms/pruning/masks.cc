@@ -42,7 +42,7 @@ std::optional<Operand> AssembledOperand(Rewriter& rw, Output output) {
 }
 
 bool IsMask(const Tensor& tensor) {
-  // Weights show at once that they are none.
+  // A few elements are tested first, on which ordinary weights fail at once.
   const int64_t few = std::min<int64_t>(tensor.size(), 16);
   const Tensor start(tensor.dtype(), {few}, tensor.bytes().Slice(0, few * ElementSize(tensor.dtype())));
   const auto is_binary = [](const Tensor& t) { return CountEqual(t, 0) + CountEqual(t, 1) == t.size(); };

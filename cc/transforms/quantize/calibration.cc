@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "cc/graph/order.h"
 #include "cc/pipeline/accuracy.h"
 #include "cc/tensor/histogram.h"
 #include "cc/transforms/quantize/eight_bit.h"
@@ -74,8 +75,18 @@ Calibration::Calibration(TransformFuncContext& context, Rewriter& rw, const std:
   }
   std::map<size_t, Histogram> histograms;
   context.accuracy().Watch(rw.graph(), watched, [&](size_t i, const Tensor& value) { histograms[i].Add(value); });
-  for (const auto& [i, histogram] : histograms)
+  NodeMap<bool> is_not_finite;
+  for (const auto& [i, histogram] : histograms) {
     by_id_and_port_[{watched[i]->id(), watched[i].port}] = Calibrate(histogram);
+    is_not_finite[*watched[i]] |= !histogram.range();
+  }
+  const std::vector<Node*> order = TopologicalOrder(rw.graph());
+  const auto first = std::find_if(order.begin(), order.end(), [&](const Node* node) { return is_not_finite[*node]; });
+  if (first == order.end()) return;
+  context.report().warnings.push_back(
+      absl::StrCat("on the calibration inputs '", (*first)->name(),
+                   "' holds a NaN or an infinity, so each layer that meets one stays in float. If the model should "
+                   "never meet one, remove those samples"));
 }
 
 std::optional<Calibrated> Calibration::Of(Output tensor) const {

@@ -6,6 +6,7 @@
 #include "cc/rewrite/builder.h"
 #include "cc/transforms/quantize/calibration.h"
 #include "cc/transforms/quantize/eight_bit.h"
+#include "cc/transforms/quantize/for_converters.h"
 #include "cc/transforms/quantize/max_error.h"
 #include "cc/transforms/quantize/sensitivity.h"
 #include "cc/transforms/quantize/stored_weights.h"
@@ -21,10 +22,6 @@ struct Kernel {
   int first, last;
   std::vector<int> slots;
 };
-
-bool IsFakeQuant(const Node& node) {
-  return node.op().substr(0, 9) == "FakeQuant" || node.op().substr(0, 21) == "QuantizeAndDequantize";
-}
 
 // The slots of the float operands, if the op has an integer kernel with a range of its own for the result.
 std::vector<int> OperandSlots(const Node& node) {
@@ -55,27 +52,30 @@ bool HasRange(Output tensor) {
   return IsFakeQuant(*tensor);
 }
 
+// The use of a result that no one else reads.
+std::optional<Use> FusibleUse(const Node& node) {
+  const std::optional<Use> use = node.listed() ? std::nullopt : node.SoleDataUse();
+  return use && !use->reader->fed() ? use : std::nullopt;
+}
+
+// The node that adds a layer's bias, or null.
+Node* BiasAfter(const Node& layer) {
+  const std::optional<Use> use = WeightLayoutOf(layer) ? FusibleUse(layer) : std::nullopt;
+  if (!use || !(IsAdd(*use->reader) || use->reader->Is("BiasAdd"))) return nullptr;
+  const std::optional<Tensor> bias = ConstantOf(use->reader->input(1 - use->slot));
+  return bias && (bias->rank() == 0 || bias->size() == bias->dims().back()) ? use->reader : nullptr;
+}
+
 Node& LastOfKernel(Node& first) {
-  Node* last = &first;
-  const auto take_next = [&](auto fuses) {
-    const std::optional<Use> use = last->listed() ? std::nullopt : last->SoleDataUse();
-    if (use && !use->reader->fed() && fuses(*use->reader, use->slot)) last = use->reader;
-  };
-  const auto adds_bias = [](const Node& node, int slot) {
-    const std::optional<Tensor> bias =
-        IsAdd(node) || node.Is("BiasAdd") ? ConstantOf(node.input(1 - slot)) : std::nullopt;
-    return bias && (bias->rank() == 0 || bias->size() == bias->dims().back());
-  };
-  if (WeightLayoutOf(first)) take_next(adds_bias);
-  if (WeightLayoutOf(first) || IsBinary(first))
-    take_next([](const Node& node, int) { return node.IsAnyOf({"Relu", "Relu6"}); });
-  return *last;
+  Node& biased = BiasAfter(first) ? *BiasAfter(first) : first;
+  const std::optional<Use> use = WeightLayoutOf(first) || IsBinary(first) ? FusibleUse(biased) : std::nullopt;
+  return use && use->reader->IsAnyOf({"Relu", "Relu6"}) ? *use->reader : biased;
 }
 
 std::vector<Kernel> FindKernels(Rewriter& rw) {
   Sensitivity sensitivity(rw.graph());
   std::vector<Kernel> kernels;
-  NodeMap<bool> taken;
+  NodeMap<bool> taken = PartsOfGelus(rw.graph());
   for (Node* first : TopologicalOrder(rw.graph())) {
     const std::vector<int> slots = OperandSlots(*first);
     if (slots.empty() || taken[*first]) continue;
@@ -113,6 +113,7 @@ class Inserter {
 
   void Insert(const Kernel& kernel) {
     Node &first = *rw_.graph().FindById(kernel.first), &last = *rw_.graph().FindById(kernel.last);
+    if (Node* add = &first == &last ? nullptr : BiasAfter(first)) MakeBiasUneven(rw_, first, *add);
     for (int slot : kernel.slots) {
       const Output operand = first.input(slot);
       if (HasRange(operand)) continue;

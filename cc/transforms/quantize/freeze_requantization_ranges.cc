@@ -40,9 +40,23 @@ void CheckLoggedNames(const Graph& graph, const std::map<std::string, LoggedRang
   if (!missing.empty()) throw Invalid("the log is from another graph; this one lacks ", absl::StrJoin(missing, ", "));
 }
 
+void WarnOfNodesNotLogged(const std::map<std::string, LoggedRanges>& log, Rewriter& rw, Report& report) {
+  std::vector<std::string_view> names;
+  for (const Node& node : rw.graph()) {
+    if (!node.Is("RequantizationRange") || log.count(std::string(node.name()))) continue;
+    rw.Decline(node, "the log has no range for it");
+    names.push_back(node.name());
+  }
+  if (names.empty()) return;
+  report.warnings.push_back(absl::StrCat("the log may be cut short: ", names.size(),
+                                         " of the ranges are not in it and stay measured on each run, such as '",
+                                         names.front(), "'"));
+}
+
 void FreezeRequantizationRanges(TransformFuncContext& context, Rewriter& rw) {
   const std::map<std::string, LoggedRanges> log = ReadLog(context.File("min_max_log_file"));
   CheckLoggedNames(rw.graph(), log);
+  WarnOfNodesNotLogged(log, rw, context.report());
   const float low_share = static_cast<float>(context.Float("min_percentile")) / 100;
   const float high_share = 1 - static_cast<float>(context.Float("max_percentile")) / 100;
   for (const auto& [name, ranges] : log) {
@@ -73,7 +87,8 @@ REGISTER_GRAPH_TRANSFORM("freeze_requantization_ranges", FreezeRequantizationRan
                .AtLeast(0)
                .AtMost(100))
     .MakesNamesWith({"/frozen_m"})
-    .Lossy();
+    .Lossy()
+    .FitsRangesToData();
 
 }  // namespace
 }  // namespace graph_transforms

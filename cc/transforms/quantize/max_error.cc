@@ -95,7 +95,8 @@ void ReportSpared(TransformFuncContext& context, Rewriter& rw, const std::vector
   const bool did_nothing =
       std::all_of(search.forms().begin(), search.forms().end(), [](Form form) { return form == Form::kFloat; });
   Report& report = context.report();
-  (did_nothing ? report.warnings : report.notes).push_back(summary);
+  constexpr std::string_view kWhy = ". If the outputs are sorted or selected, as after non-maximum suppression, any change counts as a large error: cut before that with --outputs, or use --verify=false";
+  (did_nothing ? report.warnings : report.notes).push_back(absl::StrCat(summary, did_nothing ? kWhy : ""));
   if (notes.size() > kMostNamed) {
     notes[kMostNamed] = absl::StrCat("--explain lists the other ", notes.size() - kMostNamed);
     notes.resize(kMostNamed + 1);
@@ -117,6 +118,10 @@ void QuantizeWithinLimit(TransformFuncContext& context, Rewriter& rw, const std:
   const std::vector<Form> as_asked(layers.size(), Form::kAsked);
   const std::optional<double> limit = layers.empty() ? std::nullopt : context.accuracy().Limit();
   if (!limit) return apply(rw, as_asked);
+  if (context.Has(kMaxError) && context.accuracy().reference_options().batches.empty()) {
+    context.report().warnings.push_back(absl::StrCat(
+        kMaxError, " is measured on made-up inputs, and real ones may exceed it; give some with --calibration_inputs"));
+  }
   Search search(context.accuracy(), rw.graph(), layers, apply, *limit);
   if (search.TryForAll(Form::kAsked)) return apply(rw, as_asked);
   if (!search.TryForAll(Form::kFloat)) {

@@ -12,7 +12,7 @@ namespace graph_transforms {
 enum class Form {
   kAsked,    // As the parameters say. This is tried only for all layers at once.
   kSmall,    // The same, with any refinement that costs next to nothing.
-  kCareful,  // Something between that and the next.
+  kCareful,  // Larger but more exact: float16 weights, or a layer whose result stays in float.
   kFloat,    // Untouched.
 };
 

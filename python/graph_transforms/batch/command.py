@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import logging
 import os
 import signal
@@ -15,6 +16,8 @@ from graph_transforms._options import OPTIONS
 from graph_transforms.batch import console
 from graph_transforms.batch.options import MODEL_OPTIONS
 from graph_transforms.batch.run import export
+
+_VERIFY_HELP = "also fails a model that cannot be compared (default: every model is verified if it can be)"
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
@@ -30,8 +33,8 @@ class _Parser(argparse.ArgumentParser):
 def _add_switch(group: Any, name: str, help_text: str) -> None:
     """As in transform_graph, a boolean is bare, =true or =false."""
     group.add_argument(f"--{name}", action="store_true", help=help_text)
-    group.add_argument(f"--{name}=true", dest=name, action="store_true", help=argparse.SUPPRESS)
-    group.add_argument(f"--{name}=false", dest=name, action="store_false", help=argparse.SUPPRESS)
+    group.add_argument(f"--{name}=true", f"--{name}=True", dest=name, action="store_true", help=argparse.SUPPRESS)
+    group.add_argument(f"--{name}=false", f"--{name}=False", dest=name, action="store_false", help=argparse.SUPPRESS)
 
 
 def _add_option(group: Any, option: Option) -> None:
@@ -53,7 +56,9 @@ def _parser() -> argparse.ArgumentParser:
         argument_default=argparse.SUPPRESS,  # A flag that is left out must not override the manifest.
         allow_abbrev=False,
     )
-    parser.add_argument("models", nargs="*", default=[], metavar="MODEL", help="a GraphDef, SavedModel or checkpoint")
+    parser.add_argument(
+        "models", nargs="*", default=[], metavar="MODEL", help="a GraphDef, SavedModel, checkpoint or Keras file"
+    )
 
     batch = parser.add_argument_group("the batch")
     add = batch.add_argument
@@ -69,10 +74,8 @@ def _parser() -> argparse.ArgumentParser:
 
     model = parser.add_argument_group("every model, as in transform_graph")
     for option in MODEL_OPTIONS.values():
-        _add_option(model, option)
-    model.add_argument(
-        "--no_verify", dest="verify", action="store_false", help="verifies no model (default: every one)"
-    )
+        _add_option(model, dataclasses.replace(option, help=_VERIFY_HELP) if option.name == "verify" else option)
+    model.add_argument("--no_verify", dest="verify", action="store_false", help="verifies no model")
     return parser
 
 
@@ -117,6 +120,6 @@ def main() -> None:
     except ValueError as error:
         _fail(f"error: {error}")
     except OSError as error:
-        _fail(f"error: cannot write '{error.filename or 'the reports'}': {error.strerror}")
+        _fail(f"error: cannot write {repr(error.filename) if error.filename else 'the reports'}: {error.strerror}")
     except KeyboardInterrupt:
         _fail("interrupted; run the same command again to resume", 130)

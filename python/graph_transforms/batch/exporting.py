@@ -19,7 +19,7 @@ from graph_transforms._transform import files_read_by, native_request
 from graph_transforms.batch.folder import Folder
 from graph_transforms.batch.plan import SAVED_MODEL_FILES, refuse_overwriting
 from graph_transforms.batch.results import Result
-from graph_transforms.batch.task import Stale, Task
+from graph_transforms.batch.task import Stale, Stamp, Task
 from graph_transforms.report import Report
 
 _SAVED_MODEL_PARTS = {*SAVED_MODEL_FILES, "variables", "assets", "assets.extra", "fingerprint.pb"}
@@ -66,6 +66,14 @@ def _fingerprint(task: Task, files: list[Path]) -> str:
     return _digest_of(task.version, _build(), task.model.options, assets, contents, *keras_releases(files[0]))
 
 
+def _stamp(file: Path) -> Stamp | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
 def _recorded(task: Task, fingerprint: str) -> Result | None:
     try:
         went_in, came_out, result = task.folder.record(task.model.output_name).read_text().splitlines()
@@ -100,18 +108,22 @@ def check(task: Task) -> Result | Stale:
     files = files_read_by(_request(task, task.output))
     _refuse_pipes(files)
     refuse_overwriting(files, task.folder.path, [model.output_name])
+    stamps = {file: _stamp(file) for file in files}
     fingerprint = _fingerprint(task, files)
     if not task.force and (result := _recorded(task, fingerprint)):
         return dataclasses.replace(result, name=model.name, status="skipped", path=str(model.path))
-    return Stale(fingerprint, sum(file.stat().st_size for file in files if file.is_file()))
+    return Stale(fingerprint, sum(file.stat().st_size for file in files if file.is_file()), stamps)
 
 
-def export(task: Task, fingerprint: str, scratch: Path) -> Result:
+def export(task: Task, stale: Stale, scratch: Path) -> Result:
     model = task.model
     staged = scratch / model.output_name
     report = Report.from_json(native.transform_file(_request(task, staged))[0])
     shared = {name: value for name, value in vars(report).items() if name in Result.__dataclass_fields__}
     result = Result(model.name, "ok", str(model.path), model.output_name, **shared)
+    # If a file has changed since the check, the fingerprint is not that of what was exported.
+    is_current = all(_stamp(file) == stamp for file, stamp in stale.stamps.items())
+    fingerprint = stale.fingerprint if is_current else "changed"
     # The record goes first, so that no output is ever in place without one.
     task.folder.record(model.output_name).write_text(f"{fingerprint}\n{_checksum(staged)}\n{result.to_json()}\n")
     native.move_into_place(os.fsencode(staged), os.fsencode(task.output))

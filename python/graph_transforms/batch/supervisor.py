@@ -126,7 +126,7 @@ class _Attempts:
         scratch = task.folder.new_scratch()
         with _budget.reserve(needed, task.memory_gb and task.memory_gb * 1e9):
             try:
-                result: Result = self._call("export", found.fingerprint, scratch)
+                result: Result = self._call("export", found, scratch)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
         return result

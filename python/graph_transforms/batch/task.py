@@ -7,6 +7,8 @@ from graph_transforms.batch.folder import Folder
 from graph_transforms.batch.plan import Model
 from graph_transforms.batch.results import Result
 
+Stamp = tuple[int, int, int]  # A file's inode, size and ctime.
+
 
 @dataclass(frozen=True)
 class Task:
@@ -32,3 +34,4 @@ class Stale:
 
     fingerprint: str
     bytes: int
+    stamps: dict[Path, Stamp | None]  # Of its files, from before they were read for the fingerprint.

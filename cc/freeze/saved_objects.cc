@@ -1,4 +1,4 @@
-#include "cc/freeze/object_graph.h"
+#include "cc/freeze/saved_objects.h"
 
 #include "absl/strings/strip.h"
 #include "cc/freeze/state.h"

@@ -1,8 +1,8 @@
-#include "cc/pipeline/open_model.h"
+#include "cc/pipeline/editable_model.h"
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
+#include "cc/runtime/clock.h"
 #include "cc/edit/models.h"
 #include "cc/freeze/input_shapes.h"
 #include "cc/graph/writer.h"
@@ -28,8 +28,6 @@ void AppendWork(const Report& more, Report& report) {
   report.seconds += more.seconds;
 }
 
-double SecondsSince(absl::Time start) { return absl::ToDoubleSeconds(absl::Now() - start); }
-
 std::function<void(Graph&)> Redoing(const Request& request, size_t step) {
   return [transforms = request.transforms, files = request.plugin, step](Graph& graph) {
     const PluginScope plugins(files);
@@ -49,7 +47,7 @@ void MakeAbsolute(std::string& path) {
 
 }  // namespace
 
-OpenModel::OpenModel(Request request, const Blob& graph_def) {
+EditableModel::EditableModel(Request request, const Blob& graph_def) {
   const QuietTensorFlow quiet;
   const absl::Time start = absl::Now();
   if (!NamesLiveModel(request.in_graph)) MakeAbsolute(request.in_graph);
@@ -68,7 +66,7 @@ OpenModel::OpenModel(Request request, const Blob& graph_def) {
   loaded_.report.seconds = SecondsSince(start);
 }
 
-OpenModel::OpenModel(Part first, Part second, const std::map<std::string, std::string>& links) {
+EditableModel::EditableModel(Part first, Part second, const std::map<std::string, std::string>& links) {
   const QuietTensorFlow quiet;
   loaded_.model = Connect(std::move(first.model), std::move(second.model), links);
   Report& report = loaded_.report;
@@ -81,18 +79,18 @@ OpenModel::OpenModel(Part first, Part second, const std::map<std::string, std::s
   report.before = Stats::Of(graph(), model().bytes);
 }
 
-Editor& OpenModel::editor() {
+Editor& EditableModel::editor() {
   if (!editor_) editor_.emplace(rewriter_.emplace(graph()));
   return *editor_;
 }
 
-void OpenModel::Forget() {
+void EditableModel::DropCaches() {
   editor_.reset();
   rewriter_.reset();
   session_.reset();
 }
 
-void OpenModel::Edit(absl::FunctionRef<void(Editor&)> edit, bool sets_weights) {
+void EditableModel::Edit(absl::FunctionRef<void(Editor&)> edit, bool sets_weights) {
   std::optional<Model> before;
   if (!editing_) before = model();
   const int64_t edits = graph().edits();
@@ -110,12 +108,12 @@ void OpenModel::Edit(absl::FunctionRef<void(Editor&)> edit, bool sets_weights) {
   edit(editor());
 }
 
-void OpenModel::AcceptChanges() {
+void EditableModel::AcceptChanges() {
   for (size_t index = latest_; index < history_.changes.size(); ++index) history_.changes[index].deliberate = true;
   editing_ = false;
 }
 
-void OpenModel::SetOutputs(const std::vector<std::pair<std::string, Output>>& outputs) {
+void EditableModel::SetOutputs(const std::vector<std::pair<std::string, Output>>& outputs) {
   const QuietTensorFlow quiet;
   Model changed = model();
   std::vector<std::pair<std::string, Output>> in_copy;
@@ -123,13 +121,13 @@ void OpenModel::SetOutputs(const std::vector<std::pair<std::string, Output>>& ou
     in_copy.emplace_back(key, Output(*changed.graph->FindById(tensor->id()), tensor.port));
   }
   graph_transforms::SetOutputs(changed, in_copy);
-  Forget();
+  DropCaches();
   latest_ = history_.changes.size();
   history_.changes.emplace_back().before = std::exchange(model(), std::move(changed));
   AcceptChanges();
 }
 
-Report OpenModel::Transform(const Request& given) {
+Report EditableModel::Transform(const Request& given) {
   const QuietTensorFlow quiet;
   const absl::Time start = absl::Now();
   Request request = given;
@@ -140,12 +138,12 @@ Report OpenModel::Transform(const Request& given) {
   const Pipeline pipeline(request.transforms);
   if (pipeline.size() == 0) throw Invalid("no transform is named");
 
-  Forget();
+  DropCaches();
   graph().RepairColocation();
   std::vector<History::Change> steps;
   request.announce = [&](std::string_view name) {
-    steps.push_back({model(), std::string(name), pipeline.transform(steps.size()).lossy});
-    if (name == "optimize_for_inference") steps.back().redo = Redoing(request, steps.size() - 1);
+    steps.push_back({model(), std::string(name), pipeline.transform(steps.size()).traits});
+    if (steps.back().traits.applies_rules) steps.back().redo = Redoing(request, steps.size() - 1);
   };
   Report report;
   report.before = Stats::Of(graph(), EncodedSize(graph()));
@@ -170,7 +168,7 @@ Report OpenModel::Transform(const Request& given) {
   return report;
 }
 
-Feeds OpenModel::Run(const Feeds& feeds, std::vector<std::string> outputs) {
+Feeds EditableModel::Run(const Feeds& feeds, std::vector<std::string> outputs) {
   const QuietTensorFlow quiet;
   const Interface& interface = graph().interface();
   if (outputs.empty()) {
@@ -202,9 +200,10 @@ Feeds OpenModel::Run(const Feeds& feeds, std::vector<std::string> outputs) {
   return results;
 }
 
-OpenModel::Part OpenModel::ToPart(const Request& request) const {
+EditableModel::Part EditableModel::ToPart(const Request& request) const {
   const QuietTensorFlow quiet;
   Part part{SeparateCopy(loaded_.model), loaded_.report, sources_};
+  if (loaded_.model.HasExtraAssets()) part.report.warnings.push_back("a connected model does not keep assets.extra");
   Report checked;
   if (!history_.changes.empty()) history_.Verify(loaded_.model, request, checked);
   if (checked.verification && checked.verification->why_not_verified) {
@@ -213,12 +212,13 @@ OpenModel::Part OpenModel::ToPart(const Request& request) const {
   return part;
 }
 
-Report OpenModel::Save(const Request& request) const {
+Report EditableModel::Save(const Request& request) const {
   const QuietTensorFlow quiet;
   const absl::Time start = absl::Now() - absl::Seconds(loaded_.report.seconds);
   for (Request source : sources_) {
     std::error_code ignored;
-    if (!std::filesystem::exists(source.in_graph, ignored)) source.in_graph.clear();
+    const bool is_gone = !std::filesystem::exists(source.in_graph, ignored) && !FindCheckpoint(source.in_graph);
+    if (is_gone) source.in_graph.clear();
     CheckDestination(request, source);
   }
   LoadedModel result = loaded_;
@@ -229,13 +229,13 @@ Report OpenModel::Save(const Request& request) const {
   return result.report;
 }
 
-Rope OpenModel::ToGraphDef() const {
+Rope EditableModel::ToGraphDef() const {
   LoadedModel result = loaded_;
   result.model.graph->RepairColocation();
   return result.Encode();
 }
 
-void OpenModel::DescribeResult(Report& report) const {
+void EditableModel::DescribeResult(Report& report) const {
   report.in_graph = loaded_.report.in_graph;
   report.input_format = report.output_format = loaded_.report.input_format;
   report.inputs = graph().interface().Names(Interface::kInputs);
@@ -244,7 +244,7 @@ void OpenModel::DescribeResult(Report& report) const {
   report.largest_weights = LargestWeights(graph());
 }
 
-Report OpenModel::Describe() const {
+Report EditableModel::Describe() const {
   Report report = loaded_.report;
   DescribeResult(report);
   return report;

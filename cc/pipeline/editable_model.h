@@ -12,7 +12,7 @@
 
 namespace graph_transforms {
 
-class OpenModel {
+class EditableModel {
  public:
   // One of the two models that Connect joins, with its report and how it was loaded.
   struct Part {
@@ -22,9 +22,9 @@ class OpenModel {
   };
 
   // Reads `in_graph`, or else `graph_def`. The weights are copied, as the files may change while it is open.
-  OpenModel(Request request, const Blob& graph_def);
+  EditableModel(Request request, const Blob& graph_def);
   // For `links`, see Connect.
-  OpenModel(Part first, Part second, const std::map<std::string, std::string>& links);
+  EditableModel(Part first, Part second, const std::map<std::string, std::string>& links);
 
   // For reading. It lasts until the next call of another method.
   Editor& editor();
@@ -50,7 +50,7 @@ class OpenModel {
   Model& model() { return loaded_.model; }
   Graph& graph() const { return *loaded_.model.graph; }
   // Drops whatever points into the graph, or was worked out from it.
-  void Forget();
+  void DropCaches();
   void DescribeResult(Report& report) const;
 
   std::vector<Request> sources_;  // How it, or each of its parts, was loaded.
