@@ -38,9 +38,7 @@ std::vector<std::string>& RunnerCommand() {
 
 std::vector<std::string> EnvironmentFor(bool onednn) {
   constexpr std::string_view kSwitch = "TF_ENABLE_ONEDNN_OPTS=";
-  // The optimisers make and free millions of small protos, far more than malloc's caches hold by default.
-  constexpr char kLargerCaches[] = "GLIBC_TUNABLES=glibc.malloc.tcache_count=65535";
-  std::vector<std::string> variables = {absl::StrCat(kSwitch, onednn ? 1 : 0), kLargerCaches};
+  std::vector<std::string> variables = {absl::StrCat(kSwitch, onednn ? 1 : 0)};
   for (char** variable = environ; *variable; ++variable) {
     if (!absl::StartsWith(*variable, kSwitch)) variables.emplace_back(*variable);
   }

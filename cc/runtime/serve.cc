@@ -121,7 +121,6 @@ class Server {
   void Close() {
     session_.reset();
     weights_.clear();
-    malloc_trim(0);
   }
 
  private:
@@ -172,6 +171,10 @@ void ServeSessions() {
   setrlimit(RLIMIT_CORE, &no_core_file);
   std::ofstream("/proc/self/oom_score_adj") << 1000;  // If memory runs out, this process is the one to kill.
 
+  // The optimisers allocate and free the graph dozens of times, and fresh pages would cost a fifth of their time.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  mallopt(M_TOP_PAD, 16 << 20);
   setenv("CUDA_VISIBLE_DEVICES", "-1", /*overwrite=*/true);
 
   Channel channel(kRunnerSocket);
