@@ -58,6 +58,8 @@ std::string Inside(const Declined& declined) {
 // Everything that the result of specializing a site depends on.
 std::string Circumstances(const CallSite& site, Rewriter& rw) {
   std::string text = absl::StrCat(site.node().op(), site.node().listed() ? " listed" : "");
+  if (rw.effects().UpTo(site.node()) != Effect::kNone) text += " after effects";
+  if (rw.conditions().IsConditional({site.node(), kControlPort})) text += " in a branch";
   for (const tensorflow::NameAttrList& function : site.functions()) absl::StrAppend(&text, " ", function.name());
   for (int port : site.node().ReadPorts()) absl::StrAppend(&text, " ", port);
   for (const auto& shape : site.node().attr("output_shapes").list().shape()) text += ShapeString(ShapeOf(shape));

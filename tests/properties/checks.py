@@ -95,6 +95,7 @@ class Checker:
 
     def __init__(self, example):
         self.example = example
+        self.listed = [*example.outputs, *example.initializers]
         self.data = example.graph.SerializeToString(deterministic=True)
         self.results = {}
         self.expected = self.run(self.data)
@@ -103,28 +104,41 @@ class Checker:
         self.tolerance = 0.02 if has_half else 1e-4
 
     def transform(self, transforms):
-        lists = ",".join(self.example.inputs), ",".join(self.example.outputs), " ".join(transforms)
+        lists = ",".join(self.example.inputs), ",".join(self.listed), " ".join(transforms)
         return graph_transforms.TransformGraphWithStringInputs(self.data, *lists) if transforms else self.data
 
-    def run(self, data):
-        if data not in self.results:
+    def run(self, data, optimizers=False):
+        if (data, optimizers) not in self.results:
             graph_def = v1.GraphDef.FromString(data)
             # A placeholder that is not listed may go; a listed input may not.
             fed = {*self.example.inputs, *(node.name for node in graph_def.node)}
             fetches = list(map(tensor_name, self.example.outputs))
-            with graphs.session(graphs.load(with_plain_calls(graph_def)), optimizers=False) as session:
-                self.results[data] = [
+            graph = graphs.load(graph_def if optimizers else with_plain_calls(graph_def))
+            with graphs.session(graph, optimizers) as session:
+                session.run(list(self.example.initializers))
+                self.results[data, optimizers] = [
                     np.asarray(value)
                     for feeds in self.example.feeds
                     for value in session.run(fetches, {tensor_name(k): v for k, v in feeds.items() if k in fed})
                 ]
-        return self.results[data]
+        return self.results[data, optimizers]
+
+    def check_under_optimizers(self, transforms):
+        """The result must bear TensorFlow's default optimisers, unless the original does not."""
+        try:
+            self.compare(self.expected, self.run(self.transform(transforms), optimizers=True))
+        except (AssertionError, tf.errors.OpError):
+            try:
+                self.compare(self.expected, self.run(self.data, optimizers=True))
+            except (AssertionError, tf.errors.OpError):
+                return
+            raise
 
     def check(self, transforms):
         data = self.transform(transforms)
         same_bytes = data == self.transform(transforms)
         assert same_bytes, "the same request gave other bytes"
-        assert_second_run_changes_nothing(data, self.example.inputs, self.example.outputs, " ".join(transforms))
+        assert_second_run_changes_nothing(data, self.example.inputs, self.listed, " ".join(transforms))
         expected = self.expected
         if EIGHT_BIT in transforms and not all(np.isfinite(value).all() for value in expected):
             graphs.load(v1.GraphDef.FromString(data))  # Eight bits have no code for an infinity or a NaN.
@@ -150,9 +164,11 @@ class Checker:
                 largest = np.abs(want).max(initial=1, where=np.isfinite(want))
                 np.testing.assert_allclose(got, want, rtol=0, atol=self.tolerance * largest)
 
-    def failure(self, transforms):
+    def failure(self, transforms, optimizers=False):
         try:
             self.check(transforms)
+            if optimizers:
+                self.check_under_optimizers(transforms)
         except (AssertionError, KeyError, ValueError, RuntimeError, tf.errors.OpError) as error:
             return error
         return None

@@ -20,6 +20,7 @@ class Example:
     inputs: list
     outputs: list
     feeds: list  # Alternatives, between which every fed predicate flips.
+    initializers: list = ()
 
 
 def block(s, x, depth):

@@ -1,4 +1,4 @@
-"""The rules of optimize_for_inference on random graphs of their idioms.
+"""The rules of optimize_for_inference on random graphs of their idioms, alone and within loops, branches and calls.
 
 A longer run: PROPERTY_EXAMPLES=20000 tools/test tests/properties/test_rules.py
 """
@@ -7,7 +7,7 @@ import dataclasses
 
 import tensorflow as tf
 
-from properties import checks, idioms
+from properties import checks, idioms, structures
 from properties.seeds import batches
 
 TARGETS = ["optimize_for_inference", "optimize_for_inference(target=tensorflow)"]
@@ -22,7 +22,7 @@ def runs_on(example, feeds):
 
 
 def checker_for(seed):
-    example = idioms.example(seed)
+    example = (structures if seed // 2 % 2 else idioms).example(seed)
     try:
         return checks.Checker(example)
     except tf.errors.OpError:  # Some kernels refuse an empty batch.
@@ -35,6 +35,6 @@ def test_rules_keep_results_and_reach_a_fixed_point(seeds):
     for seed in seeds:
         checker, transform = checker_for(seed), TARGETS[seed % 2]
         assert checker.example.feeds, f"seed {seed} does not run"
-        if error := checker.failure([transform]):
+        if error := checker.failure([transform], optimizers=True):
             found.append(f"seed {seed}, {transform}: {error}")
     assert not found, "\n".join(found)
