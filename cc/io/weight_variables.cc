@@ -24,7 +24,7 @@ Node& AddStrings(Graph& graph, std::string_view name, Dims dims, std::vector<std
   return node;
 }
 
-// TensorFlow decodes a constant once, as it loads the model, but a variable on every call.
+// TensorFlow decodes a constant once, in the first call, but a variable on every call.
 bool IsDecodedWhole(const Node& constant) {
   return std::any_of(constant.uses().begin(), constant.uses().end(), [&](const Use& use) {
     const Node& reader = *use.reader;

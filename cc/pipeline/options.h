@@ -78,8 +78,8 @@ inline std::vector<Option> OptionTable(Options& o) {
       {"verify_inputs", &o.verify_inputs, "FILE.npz", "verifies on these inputs instead of made-up ones",
        Option::kFile},
       {"verify_tolerance", &o.verify_tolerance, "X",
-       "the relative error allowed (default: by the narrowest type computed, 0.001 for float32; 0.25 after a lossy "
-       "transform)"},
+       "the relative error allowed (default: by the narrowest type computed, 0.001 for float32; after a lossy "
+       "transform 0.25, or a larger max_error)"},
       {"calibration_inputs", &o.calibration_inputs, "FILE.npz",
        "real inputs, from which quantization takes its ranges; or a folder with an .npz for each batch", Option::kFile},
       {"load_library", &o.load_library, "FILE", "loads a library of custom ops first; may repeat", Option::kFile},

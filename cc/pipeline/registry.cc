@@ -1,6 +1,7 @@
 #include "cc/pipeline/registry.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -123,11 +124,11 @@ std::map<std::string_view, const Transform*> AllTransforms() {
 }
 
 const Transform& FindTransform(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const auto& [known, transform] : AllTransforms()) {
-    if (known == name) return *transform;
-    names.push_back(known);
+  for (const auto* transforms : {&ActivePlugins().transforms, &std::as_const(Registry())}) {
+    if (const auto found = transforms->find(name); found != transforms->end()) return found->second;
   }
+  std::vector<std::string_view> names;
+  for (const auto& [known, transform] : AllTransforms()) names.push_back(known);
   throw Invalid("there is no transform '", name, "'.", DidYouMean(name, names), " transform_graph --help lists them");
 }
 

@@ -54,7 +54,7 @@ OPTIONS = {option.name: option for option in (
     Option('inline_weights', 'bool', 'plain', False, '', "keeps a SavedModel's weights in its graph, and not in variables/"),
     Option('verify', 'bool', 'plain', None, '', 'runs the model before and after, and fails if the results differ or cannot be compared (default: tried after optimize_for_inference or a lossy transform)'),
     Option('verify_inputs', 'string', 'file', '', 'FILE.npz', 'verifies on these inputs instead of made-up ones'),
-    Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: by the narrowest type computed, 0.001 for float32; 0.25 after a lossy transform)'),
+    Option('verify_tolerance', 'number', 'plain', None, 'X', 'the relative error allowed (default: by the narrowest type computed, 0.001 for float32; after a lossy transform 0.25, or a larger max_error)'),
     Option('calibration_inputs', 'string', 'file', '', 'FILE.npz', 'real inputs, from which quantization takes its ranges; or a folder with an .npz for each batch'),
     Option('load_library', 'strings', 'file', [], 'FILE', 'loads a library of custom ops first; may repeat'),
     Option('plugin', 'strings', 'file', [], 'FILE.py', 'adds the transforms and rules of a Python file; may repeat'),

@@ -12,7 +12,7 @@ from pathlib import Path
 from tools.benchmark.isolation import ChildFailedError, ChildTimedOutError, in_child, last_line
 
 Command = Sequence[str | Path]
-PATIENCE = 4.0  # Seconds, after which no further run starts.
+PATIENCE = 4.0  # Seconds, after which no third run starts. The first often pays for fresh memory.
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,13 @@ class Timer:
     runs: int | None
 
     def best(self, run: Callable[[], Timing], at_least: float) -> Timing:
-        """The fastest of three runs, of more until they take `at_least` seconds, or of fewer when they are slow."""
+        """The fastest of three runs, of more until they take `at_least` seconds, or of two when they are slow."""
         timings: list[Timing] = []
         spent = 0.0
         while True:
             timings.append(run())
             spent += timings[-1].seconds
-            enough = spent > PATIENCE or (len(timings) >= 3 and spent > at_least)
+            enough = (len(timings) >= 2 and spent > PATIENCE) or (len(timings) >= 3 and spent > at_least)
             if not timings[-1].finished:
                 return timings[-1]
             if len(timings) == self.runs if self.runs else enough:

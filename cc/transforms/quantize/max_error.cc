@@ -95,7 +95,9 @@ void ReportSpared(TransformFuncContext& context, Rewriter& rw, const std::vector
   const bool did_nothing =
       std::all_of(search.forms().begin(), search.forms().end(), [](Form form) { return form == Form::kFloat; });
   Report& report = context.report();
-  constexpr std::string_view kWhy = ". If the outputs are sorted or selected, as after non-maximum suppression, any change counts as a large error: cut before that with --outputs, or use --verify=false";
+  constexpr std::string_view kWhy =
+      ". If the outputs are sorted or selected, as after non-maximum suppression, any change counts as a large error: "
+      "cut before that with --outputs";
   (did_nothing ? report.warnings : report.notes).push_back(absl::StrCat(summary, did_nothing ? kWhy : ""));
   if (notes.size() > kMostNamed) {
     notes[kMostNamed] = absl::StrCat("--explain lists the other ", notes.size() - kMostNamed);

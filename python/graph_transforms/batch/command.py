@@ -84,7 +84,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("--scheduler needs Dask. Run: pip install 'graph-transforms[dask]'") from None
+        raise ValueError("--scheduler needs Dask. Run: pip install 'dask[distributed]'") from None
     logging.disable(logging.ERROR)  # Dask logs tracebacks on losing its scheduler, which the report explains.
     try:
         client: Any = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]

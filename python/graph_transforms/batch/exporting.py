@@ -13,6 +13,8 @@ import zlib
 from collections.abc import Container, Iterator
 from pathlib import Path
 
+import xxhash
+
 from graph_transforms._loader import native
 from graph_transforms._sources import keras_releases
 from graph_transforms._transform import files_read_by, native_request
@@ -33,7 +35,7 @@ def _blocks(path: str | Path) -> Iterator[memoryview]:
 
 
 def _file_digest(path: str | Path) -> str:
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()  # SHA-256 would take longer than the transforms.
     for block in _blocks(path):
         digest.update(block)
     return digest.hexdigest()
