@@ -49,6 +49,19 @@ void ResizeInsteadOfTile(Node& node, Rewriter& rw) {
   rw.Replace(node, build.Op("ResizeNearestNeighbor", {x, build.Ints({to[1], to[2]})}));
 }
 
+// If so, one more Conv2D adds no limit to the model. It gives up, with false, on a long search.
+bool ComesFromConvolution(Output tensor) {
+  constexpr size_t kMostSearched = 256;
+  std::vector<Node*> queue = {tensor.node};
+  for (size_t i = 0; i < queue.size() && i < kMostSearched; ++i) {
+    if (queue[i]->Is("Conv2D")) return true;
+    for (const Output& input : queue[i]->inputs()) {
+      if (!std::count(queue.begin(), queue.end(), input.node)) queue.push_back(input.node);
+    }
+  }
+  return false;
+}
+
 // A transposed convolution whose windows do not overlap  =>  DepthToSpace(a 1x1 convolution)
 template <Rule::Target kTarget>
 void ShuffleInsteadOfTransposing(Node& node, Rewriter& rw) {
@@ -72,6 +85,9 @@ void ShuffleInsteadOfTransposing(Node& node, Rewriter& rw) {
   // Converters have one op for it if its shape is constant. OpenCV, which lacks DepthToSpace, also knows the way that
   // Keras computes the shape from an image of any size.
   if (kTarget == Rule::kPortable && (ConstBehind(sizes) || from[1] < 0 || from[2] < 0)) return;
+  if (from[0] < 0 && !ComesFromConvolution(x)) {
+    return rw.Decline(node, "the batch may be empty, and with oneDNN a Conv2D gives the wrong shape for that");
+  }
   Builder build(rw, node);
   Node& pointwise = build.Reshape(build.Transpose(weights, {3, 0, 1, 2}), {1, 1, filter[3], block * block * filter[2]});
   Node& conv = build.Op("Conv2D", {x, pointwise}).SetInts("strides", {1, 1, 1, 1}).SetString("padding", "VALID");

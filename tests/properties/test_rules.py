@@ -4,6 +4,7 @@ A longer run: PROPERTY_EXAMPLES=20000 tools/test tests/properties/test_rules.py
 """
 
 import dataclasses
+import os
 
 import tensorflow as tf
 
@@ -23,6 +24,10 @@ def runs_on(example, feeds):
 
 def checker_for(seed):
     example = (structures if seed // 2 % 2 else idioms).example(seed)
+    # oneDNN's convolutions give the wrong shape for an empty batch, so the original has no right result.
+    convolves = any(node.op in ("Conv2D", "DepthwiseConv2dNative") for node in example.graph.node)
+    if convolves and os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1":
+        example.feeds = [feeds for feeds in example.feeds if feeds["x"].size]
     try:
         return checks.Checker(example)
     except tf.errors.OpError:  # Some kernels refuse an empty batch.

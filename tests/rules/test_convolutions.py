@@ -157,13 +157,18 @@ def enlarged(net, x, kernel):
 
 
 def test_a_transposed_convolution_without_overlap_is_a_shuffle(net):
-    y = enlarged(net, net.input(None, 4, 4, 2), 2)
-    result = rewrites(net, "shuffle_instead_of_transposing", "Conv2D BiasAdd Relu DepthToSpace", y=y)
+    y = enlarged(net, tf.tanh(net.conv(net.input(None, 4, 4, 2), channels=2)), 2)
+    result = rewrites(net, "shuffle_instead_of_transposing", "Conv2D Tanh Conv2D BiasAdd Relu DepthToSpace", y=y)
     assert result.rules()["finish_layer_before_shuffling"] == 2
 
 
+def test_a_model_that_can_take_an_empty_batch_gets_no_first_convolution(net):
+    y = enlarged(net, net.input(None, 4, 4, 2), 2)
+    declines(net, "shuffle_instead_of_transposing", "the batch may be empty", y=y)
+
+
 def test_overlapping_windows_are_no_shuffle(net):
-    declines(net, "shuffle_instead_of_transposing", y=enlarged(net, net.input(None, 4, 4, 2), 3))
+    declines(net, "shuffle_instead_of_transposing", y=enlarged(net, net.conv(net.input(None, 4, 4, 2), channels=2), 3))
 
 
 def test_a_constant_shape_is_shuffled_only_for_tensorflow(net):

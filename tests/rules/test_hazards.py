@@ -47,9 +47,9 @@ def test_a_size_that_is_fed_is_kept_beside_an_empty_batch(net):
 )
 def test_a_value_from_before_an_update_is_not_read_after_it(net, copy, later):
     variable = v1.Variable([1.0, 2.0], name="v", use_resource=False)
-    old = copy(variable)
+    old, x = copy(variable), net.input(2, value=[10, 20])
     with tf.control_dependencies([old]):
-        update = v1.assign_add(variable, net.input(2, value=[10, 20]))
+        update = v1.assign_add(variable, x)
     with tf.control_dependencies([update]):
         tf.identity(later(old), name="y")
     result = frozen(net.save(), outputs="y", verify=False)
