@@ -51,7 +51,10 @@ std::string HumanBytes(int64_t bytes) {
 }
 
 std::string RunText(const Report& report, const Options& options) {
-  return absl::StrCat(options.quiet ? "" : ReportTable(report, !options.verify_inputs.empty() || !options.calibration_inputs.empty()) + NoteLines(report),
+  return absl::StrCat(options.quiet
+                          ? ""
+                          : ReportTable(report, !options.verify_inputs.empty() || !options.calibration_inputs.empty()) +
+                                NoteLines(report),
                       options.explain ? DeclinedLines(report) : "", WarningLines(report));
 }
 
@@ -67,7 +70,8 @@ std::string ReportTable(const Report& report, bool has_real_inputs) {
   absl::StrAppendFormat(&text, "%-30s %11.1f ms\n", "whole run", 1000 * report.seconds);
   if (!report.masked.empty()) absl::StrAppend(&text, "\n", MaskedTable(report));
   if (report.verification && !report.verification->why_not_verified) {
-    absl::StrAppendFormat(&text, "\nVerification passed%s, with a tolerance of %g:\n", has_real_inputs ? "" : " on made-up inputs", report.verification->tolerance);
+    absl::StrAppendFormat(&text, "\nVerification passed%s, with a tolerance of %g:\n",
+                          has_real_inputs ? "" : " on made-up inputs", report.verification->tolerance);
     for (const auto& [output, error] : report.verification->errors) {
       std::string row = absl::StrFormat("  %-28s error %.2g", output, error);
       if (const auto found = report.verification->agreement.find(output);

@@ -17,8 +17,10 @@ int ParseFlagsAndStripPruningVars(const std::vector<std::string>& arguments) {
       "--checkpoint_dir=MODEL --output_node_names=A,B [FLAGS]",
       "Freezes a pruned model into a GraphDef, with each mask multiplied into its weights.",
       {{"checkpoint_dir", &request.in_graph, "MODEL", "a training folder, a checkpoint prefix or a SavedModel"},
-       {"output_node_names", &request.outputs, "A,B", "the outputs; for a SavedModel, keys of its signature", Option::kCommaList},
-       {"input_node_names", &request.inputs, "A,B", "nodes to feed, such as an iterator's output; the graph is cut there", Option::kCommaList},
+       {"output_node_names", &request.outputs, "A,B", "the outputs; for a SavedModel, keys of its signature",
+        Option::kCommaList},
+       {"input_node_names", &request.inputs, "A,B",
+        "nodes to feed, such as an iterator's output; the graph is cut there", Option::kCommaList},
        {"output_dir", &output_dir, "DIR", "where the result goes (default: the system's temporary folder)"},
        {"filename", &filename, "NAME", "the result's name (default: pruning_stripped.pb)"}}};
 

@@ -176,8 +176,7 @@ class StateLoader {
   // A loader restores before it runs the main op, so whatever there uses restored state must wait for `restored`.
   // What the outputs share with the main op is copied, or each call would restore again. Returns the writers to run.
   std::vector<Node*> RunAfter(Node& restored, std::vector<Node*> writers) {
-    NodeMap<bool> in_main_op = Ancestors(writers),
-                  shared = Ancestors(graph_.interface().Nodes(Interface::kOutputs));
+    NodeMap<bool> in_main_op = Ancestors(writers), shared = Ancestors(graph_.interface().Nodes(Interface::kOutputs));
     NodeMap<Node*> waiting;  // The node itself or its copy, if it depends on restored state.
     std::vector<Node*> dependents;
     for (Node* node : TopologicalOrder(graph_)) {

@@ -33,6 +33,8 @@ std::vector<Node*> ExecutionOrder(const Graph& graph);
 
 // The roots and all that they depend on, without looking behind nodes for which stop() holds.
 NodeMap<bool> Ancestors(std::vector<Node*> roots, absl::FunctionRef<bool(const Node&)> stop);
-inline NodeMap<bool> Ancestors(std::vector<Node*> roots) { return Ancestors(std::move(roots), [](const Node&) { return false; }); }
+inline NodeMap<bool> Ancestors(std::vector<Node*> roots) {
+  return Ancestors(std::move(roots), [](const Node&) { return false; });
+}
 
 }  // namespace graph_transforms

@@ -1,7 +1,5 @@
 #include "cc/inspect/benchmark.h"
 
-#include "cc/rewrite/shapes.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,6 +8,7 @@
 #include "cc/inspect/json.h"
 #include "cc/io/read_model.h"
 #include "cc/passes/prune.h"
+#include "cc/rewrite/shapes.h"
 #include "cc/runtime/kernels.h"
 #include "cc/verify/calls.h"
 #include "cc/verify/loaded_graph.h"

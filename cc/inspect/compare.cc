@@ -95,7 +95,8 @@ Model ReadModelToCompare(const std::string& path, const std::string& signature, 
 std::optional<std::string> FirstDifference(const Model& actual_model, const Model& expected_model) {
   for (const Asset& wanted : expected_model.assets) {
     for (const Asset& found : actual_model.assets) {
-      if (found.name == wanted.name && !(ReadFile(actual_model.PathOf(found)) == ReadFile(expected_model.PathOf(wanted))))
+      if (found.name == wanted.name &&
+          !(ReadFile(actual_model.PathOf(found)) == ReadFile(expected_model.PathOf(wanted))))
         return absl::StrCat("Asset '", wanted.name, "' has other contents than expected");
     }
   }

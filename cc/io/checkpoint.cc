@@ -101,7 +101,8 @@ std::string StampOfCheckpoint(const Path& prefix) {
   std::string stamp;
   std::error_code gone;
   for (const Path& file : CheckpointFiles(prefix))
-    absl::StrAppend(&stamp, fs::file_size(file, gone), "@", fs::last_write_time(file, gone).time_since_epoch().count(), " ");
+    absl::StrAppend(&stamp, fs::file_size(file, gone), "@", fs::last_write_time(file, gone).time_since_epoch().count(),
+                    " ");
   return stamp;
 }
 
@@ -199,7 +200,8 @@ Tensor Checkpoint::ReadSlice(const std::string& key, const std::string& slice) {
   const PartialShape shape = ShapeOf(entry.shape());
   const std::string sizes = slice.substr(0, slice.rfind(' '));
   if (!shape || ElementCount(*shape) < 0 || sizes != absl::StrJoin(*shape, " ")) {
-    throw Invalid("it has shape ", ShapeString(shape), ", but the graph expects [", absl::StrReplaceAll(sizes, {{" ", ","}}), "]");
+    throw Invalid("it has shape ", ShapeString(shape), ", but the graph expects [",
+                  absl::StrReplaceAll(sizes, {{" ", ","}}), "]");
   }
   tf::TensorShape whole, part;
   tf::TensorSlice where;

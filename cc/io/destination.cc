@@ -44,8 +44,9 @@ std::set<Path> ListedAssets(const Path& graph_file) try {
 }
 
 bool IsStandardPart(const Path& name) {
-  return name == kSavedModelGraphFiles[0] || name == kSavedModelGraphFiles[1] || name == "fingerprint.pb" || name == "keras_metadata.pb" ||
-         name == "debug/saved_model_debug_info.pb" || name == "variables/variables.index" ||
+  return name == kSavedModelGraphFiles[0] || name == kSavedModelGraphFiles[1] || name == "fingerprint.pb" ||
+         name == "keras_metadata.pb" || name == "debug/saved_model_debug_info.pb" ||
+         name == "variables/variables.index" ||
          (name.parent_path() == "variables" && absl::StartsWith(name.filename().native(), "variables.data-"));
 }
 
@@ -121,7 +122,7 @@ void RefuseNameOfAnotherFormat(const Path& out) {
 
 void RefuseToDestroyInput(const Path& in, const Path& out) {
   // The result would be copied into itself.
-  if (const Path extra = in / "assets.extra"; IsFolder(extra) && IsWithin(out, extra))
+  if (const Path extra = (IsFile(in) ? in.parent_path() : in) / "assets.extra"; IsFolder(extra) && IsWithin(out, extra))
     throw Invalid("'", out.native(), "' is among the input's own files; choose a place outside '", extra.native(), "'");
   std::error_code ignored;
   if (!fs::exists(out, ignored) || fs::is_other(in, ignored)) return;

@@ -131,7 +131,8 @@ std::string ToRowMajor(std::string_view column_major, const Dims& dims, size_t e
 
 Blob ToLittleEndian(const Blob& numbers, size_t width) {
   std::string bytes = numbers.ToString();
-  for (size_t at = 0; width > 1 && at + width <= bytes.size(); at += width) std::reverse(&bytes[at], &bytes[at] + width);
+  for (size_t at = 0; width > 1 && at + width <= bytes.size(); at += width)
+    std::reverse(&bytes[at], &bytes[at] + width);
   return Blob(std::move(bytes));
 }
 
@@ -167,7 +168,8 @@ Tensor ReadNpy(const Blob& file) {
   const uint64_t start = 8 + length_size + header.size(), size = ElementCount({ElementCount(dims), element_size});
   if (size > file.size() - start) throw Damaged();
   Blob elements = file.Slice(start, size);
-  if (type[0] == '>' && kind != 'S') elements = ToLittleEndian(elements, kind == 'U' ? 4 : kind == 'c' ? width / 2 : width);
+  if (type[0] == '>' && kind != 'S')
+    elements = ToLittleEndian(elements, kind == 'U' ? 4 : kind == 'c' ? width / 2 : width);
   if (absl::StrContains(header, "'fortran_order': True"))
     elements = Blob(ToRowMajor(elements.ToString(), dims, element_size));
   if (kind == 'S' || kind == 'U') {

@@ -80,8 +80,20 @@ void ForgetOldAssetPaths(const Model& model, Graph& graph) {
 void WarnOfFilesLeftOut(const Model& model, Remarks& remarks) {
   if (model.kind != Model::kGraphDef || !model.assets.empty()) return;
   for (const Node* node : model.graph->interface().Nodes(Interface::kAssetPaths)) {
-    remarks.warnings.push_back(absl::StrCat("the file that '", node->name(), "' names is not copied into the SavedModel; ",
+    remarks.warnings.push_back(absl::StrCat("the file that '", node->name(),
+                                            "' names is not copied into the SavedModel; ",
                                             "to keep it, start from the SavedModel that has it as an asset"));
+  }
+}
+
+// TensorFlow's fingerprinting crashes on a node that lacks one of these.
+void RequireBasicAttrs(const Graph& graph) {
+  for (const Node& node : graph) {
+    const auto require = [&](std::string_view key) {
+      if (!node.FindAttr(key)) throw Invalid("node '", node.name(), "' is damaged: it has no attribute '", key, "'");
+    };
+    if (node.Is("Const")) require("dtype"), require(kValueAttr);
+    if (node.IsAnyOf({"PartitionedCall", "StatefulPartitionedCall"})) require("f");
   }
 }
 
@@ -132,6 +144,7 @@ size_t WriteGraphDef(const Graph& graph, const Path& path, bool as_text, Remarks
 
 size_t WriteSavedModel(const Model& model, const Path& folder, bool inline_weights, Remarks& remarks) try {
   Graph graph = *model.graph;
+  RequireBasicAttrs(graph);
   ForgetOldAssetPaths(model, graph);
   WarnOfFilesLeftOut(model, remarks);
   tf::MetaGraphDef meta = Describe(model, graph);

@@ -33,25 +33,51 @@ std::optional<Tensor> ValueOf(Rewriter& rw, Output tensor) {
   return constant ? constant : rw.shapes().KnownValue(tensor);
 }
 
-// Shapes follows integers, but not the tests of them that choose a branch.
-void FoldIfTest(Node& node, Rewriter& rw) {
-  if (node.fed() || OutputCount(node) != 1 || OutputType(node) != tensorflow::DT_BOOL) return;
-  if (CallSite::Of(node) || rw.effects().Of(node) != Effect::kNone) return;
+// Nothing unless the tensor is known to be one flag or index.
+std::optional<int64_t> ChoiceIn(Rewriter& rw, Output tensor) {
+  const std::optional<Tensor> value = ValueOf(rw, tensor);
+  const std::vector<int64_t> numbers = value ? value->Ints() : std::vector<int64_t>();
+  return numbers.size() == 1 ? std::optional(numbers[0]) : std::nullopt;
+}
+
+// Shapes follows sizes, but not all the arithmetic and tests by which they choose a branch.
+void FoldIfSmall(Node& node, Rewriter& rw) {
+  if (node.fed() || OutputCount(node) != 1 || CallSite::Of(node) || rw.effects().Of(node) != Effect::kNone) return;
+  if (IsControlFlow(node) || IsAnyPlaceholder(node)) return;
+  if (node.Is("LogicalAnd") && rw.shapes().RankOf(node) == 0) {
+    for (const Output& input : node.CopyInputs()) {
+      if (ChoiceIn(rw, input) == 0) return rw.BecomeConst(node, *ValueOf(rw, input));
+    }
+  }
   std::vector<Tensor> values;
   for (const Output& input : node.inputs()) {
     const std::optional<Tensor> value = ValueOf(rw, input);
-    if (!value) return;
+    if (!value || value->size() > kMostFollowedElements) return;
     values.push_back(*value);
   }
   const auto results = rw.shapes().evaluator().Run(node, values, kMostFollowedElements);
   if (results.ok()) rw.BecomeConst(node, results->front());
 }
 
-// Nothing unless the tensor is known to be one flag or index.
-std::optional<int64_t> ChoiceIn(Rewriter& rw, Output tensor) {
-  const std::optional<Tensor> value = ValueOf(rw, tensor);
-  const std::vector<int64_t> numbers = value ? value->Ints() : std::vector<int64_t>();
-  return numbers.size() == 1 ? std::optional(numbers[0]) : std::nullopt;
+// Marks a placeholder that stands for a tensor which the model computes.
+constexpr std::string_view kComputed = "_computed";
+
+// Whether the caller chooses the tensor's value, and so may take any branch. A computed test may well be there to guard
+// a branch against the very shape in hand.
+bool IsCallersChoice(Output tensor) {
+  tensor = OriginOf(tensor);
+  while (tensor->Is("Squeeze")) tensor = OriginOf(tensor->input(0));
+  return IsPlaceholder(*tensor) && !tensor->FindAttr(kComputed);
+}
+
+// Forgets the shape on each side of a v1 conditional that need not be taken.
+void HideGuardedSides(Node& node, Rewriter& rw) {
+  const Output test = node.input(1);
+  if (test->Is("LoopCond") || IsCallersChoice(test)) return;
+  const std::optional<int64_t> choice = ChoiceIn(rw, test);
+  Node& unknown = rw.graph().Add("unknown", "Placeholder").SetType("dtype", node.attr("T").type());
+  unknown.SetBool(kComputed, true);
+  node.MoveReaders([&](int port) { return choice == port ? Output(node, port) : Output(unknown); });
 }
 
 class ShapeChecker {
@@ -68,7 +94,8 @@ class ShapeChecker {
       const absl::Status status = shapes.evaluator().InferShapes(*node, inputs).status();
       if (!status.ok()) errors.push_back({name, std::string(status.message())});
       if (const std::optional<CallSite> site = EditableSite(*node)) CheckSite(*site, rw, name + "/");
-      FoldIfTest(*node, rw);
+      if (IsSwitch(*node)) HideGuardedSides(*node, rw);
+      FoldIfSmall(*node, rw);
     }
   }
 
@@ -81,9 +108,15 @@ class ShapeChecker {
       return;
     }
     const std::optional<int64_t> choice = ChoiceIn(rw, site.node().input(0));
+    if (choice) return void(CheckFunction(site, site.BranchTaken(*choice), rw, scope));
+    const size_t before = errors.size();
+    bool all_fail = true;
     for (int branch = 0; branch < site.function_count(); ++branch) {
-      if (!choice || branch == site.BranchTaken(*choice)) CheckFunction(site, branch, rw, scope);
+      const size_t so_far = errors.size();
+      CheckFunction(site, branch, rw, scope);
+      all_fail &= errors.size() > so_far;
     }
+    if (!all_fail && !IsCallersChoice(site.node().input(0))) errors.resize(before);
   }
 
   // Returns the choice that its first result makes.
@@ -100,6 +133,7 @@ class ShapeChecker {
       const DataType dtype = argument.attr("T").type();
       const Output given = site.argument(slot);
       rw.Become(argument, "Placeholder", {}).SetType("dtype", dtype).SetShape("shape", outer.shapes().Of(given));
+      if (!IsCallersChoice(given)) argument.SetBool(kComputed, true);
       if (const std::optional<Tensor> value = ValueOf(outer, given)) rw.BecomeConst(argument, *value);
     }
     Check(rw, scope);

@@ -13,8 +13,8 @@ struct ShapeError {
   std::string message;
 };
 
-// What TensorFlow's shape functions object to, sources first. A loop is checked for its first step. A branch that is
-// certainly not taken, or a loop that certainly does not run, is left out.
+// What TensorFlow's shape functions object to, sources first. A loop is checked for its first step, unless it
+// certainly takes none. A branch counts if it is certainly taken, if the caller chooses it, or if all branches fail.
 std::vector<ShapeError> ShapeErrors(Graph graph);
 
 }  // namespace graph_transforms

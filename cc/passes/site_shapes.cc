@@ -10,7 +10,9 @@ namespace {
 bool AreCompatible(const PartialShape& a, const PartialShape& b) { return !b || MergeShapes(a, *b); }
 
 // What holds for a tensor that has both shapes. If they cannot both be true, the first counts.
-PartialShape Both(const PartialShape& a, const PartialShape& b) { return b && AreCompatible(a, b) ? MergeShapes(a, *b) : a; }
+PartialShape Both(const PartialShape& a, const PartialShape& b) {
+  return b && AreCompatible(a, b) ? MergeShapes(a, *b) : a;
+}
 
 // What is stated about a resource is the shape of what it holds, which is not followed.
 bool IsResource(const Node& end) { return end.attr("T").type() == tensorflow::DT_RESOURCE; }

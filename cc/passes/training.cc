@@ -34,7 +34,8 @@ std::string HowToSwitchOff(const Graph& graph) {
   for (const Node& node : graph) {
     if (IsAnyPlaceholder(node) && node.attr("dtype").type() == tensorflow::DT_BOOL) {
       const bool has_default = node.Is("PlaceholderWithDefault");
-      return absl::StrCat(has_default ? "An input with a default may decide that. " : "", "If '", node.name(), "' is the training flag, put freeze_inputs(name=", node.name(),
+      return absl::StrCat(has_default ? "An input with a default may decide that. " : "", "If '", node.name(),
+                          "' is the training flag, put freeze_inputs(name=", node.name(),
                           ", value=false) first in the transforms; otherwise export the model with training=False.");
     }
   }

@@ -4,12 +4,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "cc/runtime/clock.h"
 #include "cc/freeze/training_graphs.h"
 #include "cc/freeze/variables.h"
 #include "cc/io/files.h"
 #include "cc/passes/training.h"
 #include "cc/pipeline/accuracy.h"
+#include "cc/runtime/clock.h"
 
 namespace graph_transforms {
 namespace {
@@ -88,7 +88,8 @@ std::vector<std::string> Pipeline::ValuesOf(Parameter::Type type) const {
 }
 
 bool Pipeline::IsForInference() const {
-  return std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.transform->traits.for_inference; });
+  return std::any_of(steps_.begin(), steps_.end(),
+                     [](const Step& step) { return step.transform->traits.for_inference; });
 }
 
 bool Pipeline::MayMake(std::string_view node) const {
@@ -156,8 +157,8 @@ void Pipeline::RunStep(size_t index, Graph& graph, Report& report, Accuracy& acc
     ignored = error.what();
     report.warnings.push_back(absl::StrCat(transform.name, " failed and was skipped: ", error.what()));
   }
-  report.steps.push_back({std::string(transform.name), SecondsSince(start),
-                          ignored ? 0 : graph.edits() - edits, ignored, std::move(rules)});
+  report.steps.push_back({std::string(transform.name), SecondsSince(start), ignored ? 0 : graph.edits() - edits,
+                          ignored, std::move(rules)});
 }
 
 void Pipeline::Run(Graph& graph, Report& report) const {

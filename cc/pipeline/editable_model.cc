@@ -2,13 +2,13 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "cc/runtime/clock.h"
 #include "cc/edit/models.h"
 #include "cc/freeze/input_shapes.h"
 #include "cc/graph/writer.h"
 #include "cc/io/tracing.h"
 #include "cc/pipeline/accuracy.h"
 #include "cc/pipeline/plugins.h"
+#include "cc/runtime/clock.h"
 #include "cc/runtime/kernels.h"
 
 namespace graph_transforms {

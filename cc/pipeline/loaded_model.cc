@@ -1,7 +1,6 @@
 #include "cc/pipeline/loaded_model.h"
 
 #include "absl/strings/str_join.h"
-#include "cc/runtime/clock.h"
 #include "cc/freeze/initializers.h"
 #include "cc/freeze/prepare.h"
 #include "cc/freeze/signatures.h"
@@ -12,6 +11,7 @@
 #include "cc/io/read_model.h"
 #include "cc/io/write_model.h"
 #include "cc/pipeline/report_file.h"
+#include "cc/runtime/clock.h"
 #include "cc/runtime/interrupt.h"
 #include "cc/runtime/kernels.h"
 

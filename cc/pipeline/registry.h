@@ -62,7 +62,8 @@ using TransformFunc = std::function<void(TransformFuncContext& context, Rewriter
 
 // What a run needs to know of a transform. The setters of Transform explain each.
 struct Traits {
-  bool lossy = false, for_inference = false, folds = false, applies_rules = false, drops_updates = false, fits_ranges = false;
+  bool lossy = false, for_inference = false, folds = false, applies_rules = false, drops_updates = false,
+       fits_ranges = false;
 };
 
 struct Transform {

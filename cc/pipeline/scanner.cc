@@ -46,7 +46,8 @@ class Cursor {
   }
 
   bool AtEndOfValue() const {
-    return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')' || absl::StartsWith(rest_, kNoBreakSpace);
+    return rest_.empty() || absl::ascii_isspace(rest_[0]) || rest_[0] == ',' || rest_[0] == ')' ||
+           absl::StartsWith(rest_, kNoBreakSpace);
   }
 
   // Shows the line with a caret under the cursor.

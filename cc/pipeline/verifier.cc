@@ -49,7 +49,8 @@ Verifier::Verifier(const Request& request)
 }
 
 void Verifier::Verify(Model& model, const std::vector<Step>& steps, ReferenceOptions options, Report& report) const {
-  options.first_call_only = std::any_of(steps.begin(), steps.end(), [](const Step& step) { return step.traits.drops_updates; });
+  options.first_call_only =
+      std::any_of(steps.begin(), steps.end(), [](const Step& step) { return step.traits.drops_updates; });
   Reference reference(original_, *model.graph, model, options);
   const Comparison comparison = reference.Compare(*model.graph, options.lossy);
   std::optional<std::string> why = reference.why_incomplete();

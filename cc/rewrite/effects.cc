@@ -40,6 +40,11 @@ bool UpdatesInPlace(const Node& node) { return std::count(std::begin(kInPlaceOps
 
 // Whether the node's result may be the very memory of one of its inputs.
 bool MayShareMemory(const Node& node) {
+  // These hand on their input when there is nothing to do.
+  if (node.IsAnyOf({"Pack", "AddN"})) return node.input_count() == 1;
+  if (node.IsAnyOf({"Concat", "ConcatV2"})) return node.input_count() == 2;
+  if (node.Is("Cast")) return node.attr("SrcT").type() == node.attr("DstT").type();
+  if (IsReduction(node) || node.IsAnyOf({"Tile", "Pad", "PadV2", "MirrorPad", "BroadcastTo", "Transpose"})) return true;
   return IsReshaping(node) || IsControlFlow(node) || IsDebugOp(node) || OnlyCallsFunctions(node) ||
          node.IsAnyOf({"Identity", "IdentityN", "StopGradient", "PreventGradient", "EnsureShape", "Bitcast", "Slice",
                        "StridedSlice", "Split", "SplitV", "Unpack", "PlaceholderWithDefault", "PartitionedCall"});
@@ -127,7 +132,8 @@ SnapshotsOfVariables::SnapshotsOfVariables(Graph& graph) {
     for (const Use& use : aliases[i]->uses()) {
       Node& reader = *use.reader;
       if (use.is_control() || std::exchange(seen[reader], true)) continue;
-      (MayShareMemory(reader) || writes(reader) ? aliases : marked_).push_back(&reader);
+      if (MayShareMemory(reader) || writes(reader)) aliases.push_back(&reader);
+      if (!reader.Is("Identity") && !IsControlFlow(reader) && !writes(reader)) marked_.push_back(&reader);
     }
   }
   for (Node* node : marked_) node->MarkSnapshot(true);

@@ -17,14 +17,6 @@ Fact OfConst(const Node& node) {
   return fact;
 }
 
-void Refine(PartialShape& shape, const PartialShape& hint) {
-  if (!shape) shape = hint;
-  if (!hint || hint->size() != shape->size()) return;
-  for (size_t axis = 0; axis < hint->size(); ++axis) {
-    if ((*shape)[axis] < 0 && (*hint)[axis] >= 0) (*shape)[axis] = (*hint)[axis];
-  }
-}
-
 // Where TensorFlow's shape function would claim more than is certain.
 bool HasUnsteadyShape(const Node& node) {
   // A reference variable may be assigned another shape.
@@ -52,6 +44,14 @@ PartialShape Broadcast(const PartialShape& a, const PartialShape& b) {
     size = size == 1 || (size < 0 && other >= 0) ? other : size >= 0 && other < 0 ? size : -1;
   }
   return dims;
+}
+
+PartialShape Refined(PartialShape shape, const PartialShape& hint) {
+  if (!shape) return hint;
+  for (size_t axis = 0; hint && hint->size() == shape->size() && axis < hint->size(); ++axis) {
+    if ((*shape)[axis] < 0 && (*hint)[axis] >= 0) (*shape)[axis] = (*hint)[axis];
+  }
+  return shape;
 }
 
 PartialShape CommonShape(PartialShape a, const PartialShape& b) {
@@ -113,7 +113,8 @@ const Fact& Shapes::FactAbout(Output output) {
     if (trust_stored_shapes_ || node.fed()) {
       const auto& stored = node.attr(kOutputShapesAttr).list().shape();
       facts.resize(std::max<size_t>(facts.size(), stored.size()));
-      for (int port = 0; port < stored.size(); ++port) Refine(facts[port].shape, ShapeOf(stored[port]));
+      for (int port = 0; port < stored.size(); ++port)
+        facts[port].shape = Refined(facts[port].shape, ShapeOf(stored[port]));
     }
     for (int port = 0; port < static_cast<int>(facts.size()); ++port) {
       PartialShape& shape = facts[port].shape;

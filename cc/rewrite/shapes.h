@@ -68,6 +68,8 @@ PartialShape Broadcast(const PartialShape& a, const PartialShape& b);
 // Kernels broadcast over no more axes than this, after joining the neighbours that broadcast alike.
 inline constexpr size_t kMostBroadcastAxes = 5;
 
+// Fills in what `shape` leaves open from a hint of the same rank.
+PartialShape Refined(PartialShape shape, const PartialShape& hint);
 // What holds for a tensor that may have either shape.
 PartialShape CommonShape(PartialShape a, const PartialShape& b);
 // What holds for a tensor that has both shapes. Nothing if they contradict each other.

@@ -30,9 +30,8 @@ void RemoveIdleArithmetic(Node& node, Rewriter& rw) {
   std::optional<Tensor> value;
   if (!Match(node, m::Op(IsBinary, m::Any(&x), m::Const(&value))) || value->size() > kLargestOperand) return;
   const bool idle = node.IsAnyOf({"Mul", "RealDiv"}) ? IsUniform(*value, 1)
-                    : node.Is("Sub")
-                        ? HasOnlyZeroBits(*value)
-                        : IsUniform(*value, 0) && IsNeverMinusZero(x);
+                    : node.Is("Sub")                 ? HasOnlyZeroBits(*value)
+                                                     : IsUniform(*value, 0) && IsNeverMinusZero(x);
   if (!idle || SizesTransposedConvolution(node)) return;
   const PartialShape shape = value->rank() > 0 ? rw.shapes().Symbolic(x) : Dims();
   if (shape && Broadcast(shape, value->dims()) == shape) rw.Replace(node, x);
@@ -41,20 +40,46 @@ void RemoveIdleArithmetic(Node& node, Rewriter& rw) {
 // A change in the last bit of its input may change its result by a whole step, or make it NaN.
 bool AmplifiesLastBit(Node& node) {
   if (node.Is("Cast")) return !IsFloat(node.attr("DstT").type());
-  return node.IsAnyOf({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "FloorMod", "Mod", "Equal", "NotEqual", "Less",
-                       "LessEqual", "Greater", "GreaterEqual", "Bucketize", "LowerBound", "UpperBound", "Range", "Sqrt",
-                       "Log", "Acos", "Asin", "Acosh"}) ||
+  return node.IsAnyOf({"Floor",
+                       "Ceil",
+                       "Round",
+                       "Rint",
+                       "Sign",
+                       "FloorDiv",
+                       "FloorMod",
+                       "Mod",
+                       "TruncateDiv",
+                       "TruncateMod",
+                       "HistogramFixedWidth",
+                       "DivNoNan",
+                       "Pow",
+                       "Rsqrt",
+                       "Equal",
+                       "NotEqual",
+                       "Less",
+                       "LessEqual",
+                       "Greater",
+                       "GreaterEqual",
+                       "Bucketize",
+                       "LowerBound",
+                       "UpperBound",
+                       "Range",
+                       "Sqrt",
+                       "Log",
+                       "Acos",
+                       "Asin",
+                       "Acosh"}) ||
          node.Is("_Retval") || CallSite::Of(node);  // Whatever follows is out of sight.
 }
 
 // No graph can rely on the last bit of its result.
 bool RoundsAnyway(const Node& node) {
   return IsMatMul(node) || IsFusedBatchNorm(node) || absl::StrContains(node.op(), "Conv") ||
-         node.IsAnyOf({"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "Softplus", "Exp", "Erf", "Erfc", "Rsqrt"});
+         node.IsAnyOf({"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "Softplus", "Exp", "Erf", "Erfc", "Mean"});
 }
 
 // Whether a change in the last bit of the node's result may become more. True if that would take a long search.
-bool IsRoundedOrCompared(const Node& node) {
+bool LastBitMayMatter(const Node& node) {
   constexpr size_t kMostSearched = 1024;
   absl::flat_hash_set<const Node*> seen;
   for (std::vector<const Node*> pending = {&node}; !pending.empty();) {
@@ -98,15 +123,16 @@ bool IsCheapToReplace(Output constant) {
 }
 
 bool MayRegroup(Node& node, Rewriter& rw) {
-  if (!IsRoundedOrCompared(node)) return true;
-  rw.Decline(node, "its result is rounded or compared, so its last bit matters");
+  if (!LastBitMayMatter(node)) return true;
+  rw.Decline(node, "its result may be rounded, compared or magnified, so its last bit matters");
   return false;
 }
 
 // x / c  =>  x * (1 / c)
 void MultiplyByReciprocal(Node& node, Rewriter& rw) {
   Output x, c;
-  if (!Match(node, m::Op("RealDiv", m::Any(&x), ModerateFactor(&c))) || !IsCheapToReplace(c) || !MayRegroup(node, rw)) return;
+  if (!Match(node, m::Op("RealDiv", m::Any(&x), ModerateFactor(&c))) || !IsCheapToReplace(c) || !MayRegroup(node, rw))
+    return;
   Builder build(rw, node);
   rw.Replace(node, build.Mul(x, build.Op("RealDiv", {build.Scalar(c, 1), c})));
 }
@@ -120,18 +146,22 @@ void MergeFactors(Node& node, Rewriter& rw) {
   if (MatchOperand(inner, m::Op("Neg", m::Any(&x)))) return rw.Replace(node, build.Mul(x, build.Op("Neg", {b})));
 
   const auto product = m::Op("Mul", m::Any(&x), ModerateFactor(&a));
-  const auto shifted =
-      m::As(&sum, m::OneOf(m::Op(IsAdd, m::Once(product), ModerateTerm(&c)), m::Op("Sub", m::Once(product), ModerateTerm(&c))));
+  const auto shifted = m::As(&sum, m::OneOf(m::Op(IsAdd, m::Once(product), ModerateTerm(&c)),
+                                            m::Op("Sub", m::Once(product), ModerateTerm(&c))));
   const bool shifts = MatchOperand(inner, shifted);
   if (!shifts && !MatchOperand(inner, product)) return;
-  if (!MergeWithoutGrowing(a, b) || !IsCheapToReplace(a) || (shifts && (!MergeWithoutGrowing(c, b) || !IsCheapToReplace(c))) || !MayRegroup(node, rw)) return;
+  if (!MergeWithoutGrowing(a, b) || !IsCheapToReplace(a) ||
+      (shifts && (!MergeWithoutGrowing(c, b) || !IsCheapToReplace(c))) || !MayRegroup(node, rw))
+    return;
   Node& scaled = build.Mul(x, build.Mul(a, b));
   rw.Replace(node, shifts ? build.Op(sum->op(), {scaled, build.Mul(c, b)}) : scaled);
 }
 
 // (x + a) + b  =>  x + (a + b), and likewise with Sub
 void MergeTerms(Node& node, Rewriter& rw) {
-  const auto shift = [](auto x, Output* c) { return m::OneOf(m::Op(IsAdd, x, ModerateTerm(c)), m::Op("Sub", x, ModerateTerm(c))); };
+  const auto shift = [](auto x, Output* c) {
+    return m::OneOf(m::Op(IsAdd, x, ModerateTerm(c)), m::Op("Sub", x, ModerateTerm(c)));
+  };
   Output x, a, b;
   Node* inner;
   if (!Match(node, shift(m::Once(m::As(&inner, shift(m::Any(&x), &a))), &b))) return;
@@ -158,7 +188,7 @@ Rules ArithmeticRules() {
       {"remove_idle_casts", {"Cast"}, "Removes a Cast to the same type.", RemoveIdleCast},
       {"multiply_by_reciprocal",
        {"RealDiv"},
-       "Turns division by a constant into multiplication, unless the result is rounded or compared.",
+       "Turns division by a constant into multiplication, unless the result may be rounded, compared or magnified.",
        MultiplyByReciprocal},
       {"merge_constant_factors",
        {"Mul"},

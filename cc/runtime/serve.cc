@@ -36,6 +36,7 @@ tf::GraphOptions GraphOptionsFor(const SessionOptions& options) {
 }
 
 void Adapt(google::protobuf::RepeatedPtrField<tf::NodeDef>& nodes, const SessionOptions& options) {
+  int random_ops = 0;
   for (tf::NodeDef& node : nodes) {
     auto& attrs = *node.mutable_attr();
     // A call optimises its function as its own attribute says, whatever the session's options are.
@@ -47,7 +48,7 @@ void Adapt(google::protobuf::RepeatedPtrField<tf::NodeDef>& nodes, const Session
     }
     if (options.seed != 0 && IsRandom(Op(node.op()))) {
       attrs["seed"].set_i(options.seed);
-      attrs["seed2"].set_i(options.seed);
+      attrs["seed2"].set_i(options.seeds_differ ? ++random_ops : options.seed);
     }
   }
 }

@@ -20,6 +20,8 @@ struct SessionOptions {
   bool onednn = false;
   // If not 0, every random op has this seed in place of its own.
   int seed = 0;
+  // Gives each random op another seed, so that two of them do not draw the same numbers.
+  bool seeds_differ = false;
   // The longest that loading, or one run, may take.
   int seconds = 60;
   // For each of TensorFlow's two pools; 0 leaves it the choice.

@@ -66,7 +66,8 @@ REGISTER_GRAPH_TRANSFORM("fold_constants", FoldConstants)
     .Takes(Parameter::Int("max_constant_size_in_bytes", "The largest result of a fold that makes the graph larger.")
                .Default("10485760")
                .AtLeast(0))
-    .MakesNamesWith({"__cf__"}).Folds();
+    .MakesNamesWith({"__cf__"})
+    .Folds();
 
 }  // namespace
 }  // namespace graph_transforms

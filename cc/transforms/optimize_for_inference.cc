@@ -68,7 +68,9 @@ REGISTER_GRAPH_TRANSFORM("optimize_for_inference", OptimizeForInference)
                .Default("portable"))
     .Takes(Parameter::String("skip", "A rule that is not applied.").Repeated())
     .MoreHelp(TableOfRules)
-    .ForInference().Folds().AppliesRules();
+    .ForInference()
+    .Folds()
+    .AppliesRules();
 
 }  // namespace
 }  // namespace graph_transforms

@@ -7,8 +7,7 @@ namespace {
 
 void RemoveControlDependencies(TransformFuncContext&, Rewriter& rw) {
   // An initialiser that we made consists of control edges.
-  NodeMap<bool> initializes =
-      Ancestors(rw.graph().interface().Nodes(Interface::kInitializers));
+  NodeMap<bool> initializes = Ancestors(rw.graph().interface().Nodes(Interface::kInitializers));
   RemoveControlEdges(rw, [&](Node&, Node& reader) { return !initializes[reader]; });
   for (const Node& node : rw.graph()) {
     if (!node.controls().empty() && !initializes[node])

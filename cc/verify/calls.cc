@@ -15,16 +15,6 @@ Graph& WithoutInterface(Graph& graph) {
   return graph;
 }
 
-// Fills in what `shape` leaves open from `narrower`, unless the two contradict each other.
-PartialShape Narrowed(PartialShape shape, const PartialShape& narrower) {
-  if (!shape) return narrower;
-  if (!narrower || narrower->size() != shape->size()) return shape;
-  for (size_t axis = 0; axis < shape->size(); ++axis) {
-    if ((*shape)[axis] < 0) (*shape)[axis] = (*narrower)[axis];
-  }
-  return shape;
-}
-
 class Describer {
  public:
   Describer(const Graph& reference, const Graph& result, const Model& model)
@@ -103,9 +93,9 @@ class Describer {
     const Node* now = result_.Find(result_.interface().CurrentName(name));
     if (now && IsPlaceholder(*now) && now->FindAttr("shape")) {
       const PartialShape pinned = ShapeOf(now->attr("shape").shape());
-      if (pinned && !pinned->empty()) input.shape = Narrowed(input.shape, pinned);
+      if (pinned && !pinned->empty()) input.shape = Refined(input.shape, pinned);
     }
-    input.likely_shape = Narrowed(input.shape, ShapeThatLayerTakes(tensor));
+    input.likely_shape = Refined(input.shape, ShapeThatLayerTakes(tensor));
     return input;
   }
 

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "cc/runtime/clock.h"
 #include "cc/graph/ports.h"
+#include "cc/runtime/clock.h"
 
 namespace graph_transforms {
 namespace {
@@ -115,13 +115,17 @@ std::optional<std::string> Reference::why_incomplete() const {
   return gaps_.empty() ? std::nullopt : std::optional(Several(gaps_, "; "));
 }
 
-std::optional<std::string> Reference::WarningOfRandomOutputs() const {
-  std::vector<std::string> random;
+void Reference::WarnOfOutputsNotCompared(std::set<std::string>& warnings) const {
+  std::vector<std::string> random, empty;
   for (const Trial& trial : trials_) {
     for (const std::string& output : trial.random_outputs()) random.push_back(absl::StrCat("'", output, "'"));
+    for (const std::string& output : trial.OutputsWithoutValues()) empty.push_back(absl::StrCat("'", output, "'"));
   }
-  if (random.empty()) return std::nullopt;
-  return "the values of random outputs were not compared: " + Several(random, ", ");
+  if (!random.empty()) warnings.insert("the values of random outputs were not compared: " + Several(random, ", "));
+  if (empty.empty()) return;
+  warnings.insert(
+      absl::StrCat("these outputs are empty or not finite on these inputs, so their values were not compared: ",
+                   Several(empty, ", "), "; give other inputs with --verify_inputs"));
 }
 
 void Reference::CompareWith(Trial& trial, const Graph& graph, bool lossy, Ways ways, Comparison& comparison) {
@@ -178,7 +182,7 @@ Comparison Reference::Compare(const Graph& graph, bool lossy, Ways ways) {
     comparison.worst = INFINITY;
     comparison.mismatch = error.what();
   }
-  if (const std::optional<std::string> warning = WarningOfRandomOutputs()) comparison.warnings.insert(*warning);
+  WarnOfOutputsNotCompared(comparison.warnings);
   return comparison;
 }
 

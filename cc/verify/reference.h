@@ -59,7 +59,7 @@ class Reference {
                  const Trial::Options& options);
   void NoteGap(absl::Span<const Call> calls, std::string_view why);
   void CompareWith(Trial& trial, const Graph& graph, bool lossy, Ways ways, Comparison& comparison);
-  std::optional<std::string> WarningOfRandomOutputs() const;
+  void WarnOfOutputsNotCompared(std::set<std::string>& warnings) const;
 
   Model& model_;
   const ReferenceOptions options_;

@@ -131,6 +131,7 @@ void Trial::FindRandomOutputs() {
   constexpr double kSummationNoise = 1e-5;
   SessionOptions reseeded = session_options_;
   ++reseeded.seed;
+  reseeded.seeds_differ = true;
   const Errors errors = Between(expected_, Play(reference_, nullptr, reseeded), Precision::kFloat);
   for (const auto& [output, error] : errors) {
     if (error > kSummationNoise) random_outputs_.insert(output);
@@ -160,6 +161,17 @@ std::vector<Tensor> Trial::Rounds(const Results& results, size_t call, size_t ou
   std::vector<Tensor> values;
   for (size_t step = call; step < results.size(); step += calls_.size()) values.push_back(results[step][output]);
   return values;
+}
+
+std::vector<std::string> Trial::OutputsWithoutValues() const {
+  std::vector<std::string> names;
+  for (size_t call = 0; call < calls_.size(); ++call) {
+    for (size_t i = 0; i < calls_[call].outputs.size(); ++i) {
+      const std::vector<Tensor> values = Rounds(expected_, call, i);
+      if (std::none_of(values.begin(), values.end(), HasFiniteValue)) names.push_back(calls_[call].outputs[i]);
+    }
+  }
+  return names;
 }
 
 void Trial::CountAgreement(const Results& found) {

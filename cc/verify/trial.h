@@ -45,6 +45,8 @@ class Trial {
   Settings settings() const { return {session_options_.optimizers, session_options_.onednn}; }
   // These are compared only in type.
   const std::set<std::string>& random_outputs() const { return random_outputs_; }
+  // Those that are empty or not finite on these inputs, so that little about them is compared.
+  std::vector<std::string> OutputsWithoutValues() const;
 
  private:
   struct Step {

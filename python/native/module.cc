@@ -119,7 +119,8 @@ std::pair<std::string, std::string> TransformAndDescribe(Request request) {
 std::optional<std::string> TraceInPython(const Path& model, const Path& folder) {
   const GilHeld held;
   const py::object trace = py::module_::import("graph_transforms._sources").attr("trace");
-  return CallPython(trace, py::make_tuple(py::bytes(model.native()), py::bytes(folder.native()))).cast<std::optional<std::string>>();
+  return CallPython(trace, py::make_tuple(py::bytes(model.native()), py::bytes(folder.native())))
+      .cast<std::optional<std::string>>();
 }
 
 std::string ReportPage(const std::string& json) {

@@ -194,10 +194,11 @@ def test_a_file_that_an_option_names_is_not_written_over(net, model, option):
     assert np.load(inputs)["x"].shape == (1, 2)
 
 
-def test_a_result_among_the_extra_assets_of_its_input_is_refused(model):
+@pytest.mark.parametrize("name", ["", "saved_model.pb"])
+def test_a_result_among_the_extra_assets_of_its_input_is_refused(model, name):
     put(model / "assets.extra/notes")
     with pytest.raises(ValueError, match="the input's own files"):
-        transform_file(model, model / "assets.extra/result", output_format="saved_model")
+        transform_file(model / name, model / "assets.extra/result", output_format="saved_model")
 
 
 def test_a_file_that_a_graph_def_only_names_is_said_to_be_left_out(net, with_vocabulary):

@@ -124,3 +124,14 @@ def test_many_signatures_over_one_trunk_are_not_repeated(net):
     signatures = {f"s{i}": saving.signature({"x": x}, {"y": hidden + float(i + 1)}) for i in range(30)}
     path = saving.v1_saved_model(net, hidden, signatures).path
     assert not saving.meta_graph(saving.resaved(path)).graph_def.library.function
+
+
+@pytest.mark.parametrize(("name", "key"), [("word", "dtype"), ("word", "value"), ("call", "f")])
+def test_a_node_that_would_crash_the_fingerprint_is_refused(net, name, key):
+    tf.constant("a", name="word")
+    net.call(tf.negative, net.input(2))
+    graph = tf.compat.v1.get_default_graph().as_graph_def()
+    del next(node for node in graph.node if node.name == name).attr[key]
+    (path := net.folder / "damaged.pb").write_bytes(graph.SerializeToString())
+    options = {"outputs": "word,call", "transforms": "remove_device", "output_format": "saved_model"}
+    assert f"'{name}'" in saving.refusal(path, **options)

@@ -1,5 +1,6 @@
 """What the user says of inputs and outputs: their keys, their names and their shapes."""
 
+import contextlib
 import re
 
 import numpy as np
@@ -160,6 +161,24 @@ def test_a_shape_that_contradicts_a_v1_loop_is_refused(net):
         tf.identity(repeat(lambda y: tf.ensure_shape(tf.matmul(y, kernel, name="product"), x.shape), x), name="y")
     assert "product" in refusal(net.save(), input_shape=["x:2,5"])
     assert frozen(net.save(), input_shape=["x:2,4"], verify=True).report.verification.status == "passed"
+
+
+GUARDED = {
+    "least size": lambda x: tf.cond(tf.reduce_min(tf.shape(x)) > 1, lambda: x[1], lambda: x[0]),
+    "by the data": lambda x: tf.cond(tf.reduce_max(x) > 5, lambda: x[1], lambda: x[0]),
+    "decoder": lambda x: tf.while_loop(
+        lambda i, total: (i < tf.shape(x)[0]) & (tf.reduce_sum(total) < 100),
+        lambda i, total: (i + 1, total + x[i]),
+        (1, x[0]),
+    )[1],
+}
+
+
+@pytest.mark.parametrize(("guard", "is_v1"), [*((guard, False) for guard in GUARDED), ("least size", True)])
+def test_a_row_that_a_test_guards_need_not_exist(net, guard, is_v1):
+    with switch_and_merge() if is_v1 else contextlib.nullcontext():
+        tf.identity(GUARDED[guard](net.input(None, 3)), name="y")
+    assert frozen(net.save(), input_shape=["x:1,3"], verify=True).report.verification.status == "passed"
 
 
 @pytest.mark.parametrize("guard", ["branch", "loop"])

@@ -42,8 +42,9 @@ def test_a_size_that_is_fed_is_kept_beside_an_empty_batch(net):
         (lambda v: v * 1.0, tf.negative),
         (lambda v: raw.Snapshot(input=v), tf.negative),
         (lambda v: v * 2, lambda a: a * 3),
+        (lambda v: tf.stack([v]) * 1, tf.negative),
     ],
-    ids=["times_one", "snapshot", "two_factors"],
+    ids=["times_one", "snapshot", "two_factors", "stacked"],
 )
 def test_a_value_from_before_an_update_is_not_read_after_it(net, copy, later):
     variable = v1.Variable([1.0, 2.0], name="v", use_resource=False)

@@ -154,3 +154,15 @@ def test_no_implementation_that_tensorflow_might_choose_may_write_a_file(tmp_pat
     path = v2_saved_model(tmp_path, predict, tf.TensorSpec([4], name="x"))
     assert "WriteFile" in refusal(path, verify=True)
     assert not (tmp_path / "written").exists()
+
+
+def test_an_output_without_values_is_not_passed_in_silence(net):
+    x = net.input(4)
+    tf.negative(x, name="y"), tf.sqrt(x - 5, name="root"), tf.identity(tf.boolean_mask(x, x > 5), name="large")
+    [warning] = frozen(net.save(), outputs="y,root,large", verify=True).report.warnings
+    assert "not compared: 'root', 'large'" in warning
+
+
+def test_two_random_numbers_do_not_cancel(net):
+    tf.identity((tf.random.uniform([4]) - tf.random.uniform([4])) * net.input(4), name="y")
+    assert "random" in refusal(net.save(), verify=True)

@@ -32,7 +32,8 @@ REGISTER_GRAPH_TRANSFORM("drop_training_updates", DropTrainingUpdates)
     .Help(
         "Lets a checkpoint or SavedModel be frozen although its outputs update variables as training libraries do. "
         "Fake-quantization ranges and batch-norm averages keep their stored values, and a mask that is written back "
-        "into its weights on each run is applied once.").DropsUpdates();
+        "into its weights on each run is applied once.")
+    .DropsUpdates();
 
 void StripPruningVars(TransformFuncContext& context, Rewriter& rw) {
   Graph& graph = rw.graph();
@@ -56,7 +57,8 @@ REGISTER_GRAPH_TRANSFORM("strip_pruning_vars", StripPruningVars)
     .Help(
         "Does drop_training_updates, and replaces each product of weights and a pruning mask by one constant of the "
         "same name. Masks that can be fed are left alone.")
-    .ForInference().DropsUpdates();
+    .ForInference()
+    .DropsUpdates();
 
 }  // namespace
 }  // namespace graph_transforms

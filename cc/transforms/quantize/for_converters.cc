@@ -40,7 +40,9 @@ void MakeBiasUneven(Rewriter& rw, Node& layer, Node& add) {
   std::vector<double> values = bias.Floats();
   if (values.empty() || values[0] == 0 || !std::equal(values.begin() + 1, values.end(), values.begin())) return;
   const PartialShape shape = rw.shapes().Of(layer);
-  const int64_t channels = bias.size() > 1 || add.Is("BiasAdd") ? bias.size() : shape && !shape->empty() ? shape->back() : 0;
+  const int64_t channels = bias.size() > 1 || add.Is("BiasAdd") ? bias.size()
+                           : shape && !shape->empty()           ? shape->back()
+                                                                : 0;
   if (channels < 2) return;
   values.resize(channels, +values[0]);
   values.back() = std::nextafter(static_cast<float>(values[0]), 0.0f);
