@@ -128,10 +128,10 @@ def test_many_signatures_over_one_trunk_are_not_repeated(net):
 
 @pytest.mark.parametrize(("name", "key"), [("word", "dtype"), ("word", "value"), ("call", "f")])
 def test_a_node_that_would_crash_the_fingerprint_is_refused(net, name, key):
-    tf.constant("a", name="word")
+    tf.raw_ops.StringLength(input=tf.constant("a", name="word"), name="length")
     net.call(tf.negative, net.input(2))
     graph = tf.compat.v1.get_default_graph().as_graph_def()
     del next(node for node in graph.node if node.name == name).attr[key]
     (path := net.folder / "damaged.pb").write_bytes(graph.SerializeToString())
-    options = {"outputs": "word,call", "transforms": "remove_device", "output_format": "saved_model"}
+    options = {"outputs": "length,call", "transforms": "remove_device", "output_format": "saved_model"}
     assert f"'{name}'" in saving.refusal(path, **options)
