@@ -14,6 +14,7 @@ import tensorflow as tf
 from support import graphs
 from support.commands import command, python
 from support.pages import code_blocks
+from tools import draw_speeds
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -62,6 +63,11 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
 
 def test_the_reference_page_is_what_the_declarations_give():
     assert (ROOT / "docs/transforms.md").read_text() == command("transform_graph", help="all").stdout
+
+
+def test_the_chart_is_what_the_table_gives():
+    assert len(draw_speeds.speed_ups()) > 5
+    assert (ROOT / "docs/speed.svg").read_text() == draw_speeds.chart()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
