@@ -22,17 +22,18 @@ def position(factor: float) -> float:
 def chart() -> str:
     rows = speed_ups()
     bottom = ROW * len(rows) + 8
-    parts = [f'<rect width="{WIDTH}" height="{bottom + ROW}" fill="white"/>']
-    for factor in 1, 10, 100:
-        x = position(factor)
+    size = f'width="{WIDTH}" height="{bottom + ROW}"'
+    parts = [f'<rect {size} fill="white"/>']
+    for tick in 1, 10, 100:
+        x = position(tick)
         parts.append(f'<path d="M{x} 4V{bottom}" stroke="#ccc"/>')
-        parts.append(f'<text x="{x}" y="{bottom + 16}" text-anchor="middle" fill="#666">{factor}x</text>')
+        parts.append(f'<text x="{x}" y="{bottom + 16}" text-anchor="middle" fill="#666">{tick}x</text>')
     for index, (job, factor) in enumerate(rows):
         y, end = ROW * index + 20, position(factor)
         parts.append(f'<text x="{LEFT - 10}" y="{y}" text-anchor="end">{html.escape(job)}</text>')
         parts.append(f'<path d="M{LEFT} {y - 4}H{end}" stroke="#2b6cb0" stroke-width="14"/>')
         parts.append(f'<text x="{max(end, LEFT) + 6}" y="{y}">{factor:g}x</text>')
-    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + ROW}" style="font: 13px sans-serif">'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="font: 13px sans-serif">'
     return "\n".join([start, *parts, "</svg>\n"])
 
 
