@@ -54,6 +54,17 @@ void FuseLeakyRelu(Node& node, Rewriter& rw) {
   if (slope > 0 && slope < 1) rw.Replace(node, Builder(rw, node).Op("LeakyRelu", {x}).SetFloat("alpha", slope));
 }
 
+// Maximum(x, alpha * x)  =>  Select(x > 0, alpha * x, x), for alpha above 1
+void SelectSteepSide(Node& node, Rewriter& rw) {
+  Output x, scaled, alpha;
+  const auto product = m::Both(m::Op("Mul", m::Same(&x), m::Const(&alpha)), m::Any(&scaled));
+  if (!Match(node, m::Op("Maximum", m::Any(&x), product))) return;
+  const std::optional<double> slope = ConstantFloat(alpha);
+  if (!slope || !(*slope > 1) || !std::isfinite(*slope) || ConstantOf(alpha)->rank() != 0) return;
+  Builder build(rw, node);
+  rw.Replace(node, build.Op("Select", {build.Op("Greater", {x, build.Scalar(x, 0)}), scaled, x}));
+}
+
 // Softmax(x + c)  =>  Softmax(x)
 void RemoveShiftBeforeSoftmax(Node& node, Rewriter& rw) {
   Output x;
@@ -79,6 +90,10 @@ Rules ActivationRules() {
        Rule::kEarly,
        Rule::kTensorFlow},
       {"fuse_leaky_relu", {"Maximum"}, "Replaces `Maximum(x, alpha * x)` by LeakyRelu.", FuseLeakyRelu},
+      {"select_steep_side",
+       {"Maximum"},
+       "Writes that with Select where alpha is above 1, as with oneDNN TensorFlow would take it for a LeakyRelu.",
+       SelectSteepSide},
       {"remove_shift_before_softmax",
        {"Softmax", "LogSoftmax"},
        "Removes the addition of a small scalar before a softmax.",

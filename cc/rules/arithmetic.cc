@@ -172,6 +172,19 @@ void MergeTerms(Node& node, Rewriter& rw) {
   rw.Replace(node, build.Op(inner->op(), {x, same_sign ? build.Add(a, b) : build.Op("Sub", {a, b})}));
 }
 
+// BiasAdd(x, b) + c, where c has the rank of x. TensorFlow would make that BiasAdd(c, b) + x, which fails if c has one
+// value for all channels. It leaves a c of lower rank alone.
+void KeepOffsetApartFromBias(Node& node, Rewriter& rw) {
+  for (int slot : {0, 1}) {
+    const std::optional<Tensor> offset = ConstantOf(node.input(slot));
+    if (!offset || offset->rank() < 2 || offset->dims().front() != 1 || offset->dims().back() != 1) continue;
+    const Output biased = OriginOf(node.input(1 - slot));
+    if (!biased->Is("BiasAdd") || !IsFloat(offset->dtype()) || rw.shapes().RankOf(biased) != offset->rank()) continue;
+    const Dims lower(offset->dims().begin() + 1, offset->dims().end());
+    return rw.SetConstantInput(node, slot, Tensor(offset->dtype(), lower, offset->bytes()));
+  }
+}
+
 // Cast(x) to its own type  =>  x
 void RemoveIdleCast(Node& node, Rewriter& rw) {
   if (node.attr("SrcT").type() == node.attr("DstT").type()) rw.Replace(node, node.input(0));
@@ -195,6 +208,11 @@ Rules ArithmeticRules() {
        "Merges multiplications by constants of moderate size, also across an addition.",
        MergeFactors},
       {"merge_constant_terms", {"Add", "AddV2", "Sub"}, "Merges additions of constants of moderate size.", MergeTerms},
+      {"keep_offset_apart_from_bias",
+       {"Add", "AddV2"},
+       "Lowers the rank of an offset after a BiasAdd, as TensorFlow would swap the two into a graph that fails.",
+       KeepOffsetApartFromBias,
+       Rule::kLast},
   };
 }
 

@@ -18,6 +18,14 @@ bool BelongsToLayer(const Node& node) {
   return node.Is("BiasAdd") && WeightLayoutOf(*node.input(0)) && !IsBatchMatMul(*node.input(0));
 }
 
+// Such a node is about to be folded, so nothing is gained by cancelling it.
+bool RearrangesConstant(Output tensor) {
+  constexpr int kMostHops = 4;
+  for (int hop = 0; hop < kMostHops && (IsReshaping(*tensor) || tensor->Is("Transpose")); ++hop)
+    tensor = tensor->input(0);
+  return ConstBehind(tensor);
+}
+
 constexpr size_t kMostNodes = 256;
 // A run stops growing once it borders on this many more ordinary nodes than changes of layout.
 constexpr int kMostExtraBorders = 8;
@@ -123,7 +131,8 @@ class Run {
     if (Node* changed = merged ? nullptr : ChangedAlready(tensor)) entry = {*changed, {}};
     entries_.emplace(std::pair(tensor.node, tensor.port), entry);
     const bool goes =
-        merged && std::all_of(node.uses().begin(), node.uses().end(), [&](const Use& use) { return IsInside(use); });
+        merged && !RearrangesConstant(node) &&
+        std::all_of(node.uses().begin(), node.uses().end(), [&](const Use& use) { return IsInside(use); });
     return goes - !entry.step.is_idle();
   }
 

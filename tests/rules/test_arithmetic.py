@@ -85,7 +85,13 @@ def test_a_steep_prelu_is_no_maximum(net):
 
 def test_a_leak_is_fused_only_below_one(net):
     x = net.input(None, 4)
-    rewrites(net, "fuse_leaky_relu", "LeakyRelu Mul Maximum", y=tf.maximum(0.2 * x, x), z=tf.maximum(x, x * 1.5))
+    y, z = tf.maximum(0.2 * x, x), tf.maximum(x, x * 1.5)
+    assert "select_steep_side" in rewrites(net, "fuse_leaky_relu", "LeakyRelu Mul Greater Select", y=y, z=z).rules()
+
+
+def test_an_offset_for_each_position_bears_the_bias_that_folding_makes(net):
+    y = net.conv(net.input(None, 4, 4, 2)) * net.scale(4) + net.weights(4) + net.weights(1, 4, 4, 1)
+    rewrites(net, "keep_offset_apart_from_bias", "Conv2D BiasAdd AddV2", y=y)
 
 
 def test_only_a_small_scalar_shift_before_softmax_goes(net):

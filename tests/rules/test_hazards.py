@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from models.saving import frozen
+from properties import checks, idioms
 from support import graphs
 from support.graphs import v1
 from support.rules import declines, rewrites
@@ -111,3 +112,8 @@ def test_zeros_like_a_list_keep_its_length(net):
     declines(
         net, "reuse_zeros", y=raw.TensorListStack(input_handle=longer, element_shape=[3], element_dtype=tf.float32)
     )
+
+
+def test_a_run_of_ops_does_not_move_to_and_fro_for_its_own_constants():
+    example = idioms.example(39393)
+    assert checks.Checker(example).failure(["optimize_for_inference(target=tensorflow)"]) is None
